@@ -1,0 +1,115 @@
+package api
+
+import (
+	"encoding/json"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// Error is the body of an answer that has no status to show.
+type Error struct {
+	Reason  fault.Reason `json:"reason"`
+	Message string       `json:"message"`
+}
+
+// Update is one line of a request's progress stream. One field is set.
+type Update struct {
+	Status   *Status   `json:"status,omitempty"`
+	Progress *Progress `json:"progress,omitempty"`
+}
+
+// Progress is a running stage's byte count, or one line of its log.
+type Progress struct {
+	Revision int          `json:"revision"`
+	Stage    events.Stage `json:"stage"`
+	Done     int64        `json:"done,omitempty"`
+	Total    int64        `json:"total,omitempty"`
+	Line     string       `json:"line,omitempty"`
+}
+
+// LogLine is one line of a log stream.
+type LogLine struct {
+	// Source is the stage, pod or replica that wrote it.
+	Source string `json:"source"`
+	Text   string `json:"text"`
+}
+
+// PlanRequest asks what applying a document would do.
+type PlanRequest struct {
+	Document json.RawMessage `json:"document"`
+	// Listings holds the encoded listings of local paths, which a plan does not upload.
+	Listings [][]byte `json:"listings,omitempty"`
+}
+
+// Action is what applying a document would do to its service.
+type Action string
+
+// The actions.
+const (
+	ActionCreate Action = "create"
+	ActionUpdate Action = "update"
+	ActionRetry  Action = "retry"
+	ActionNone   Action = "none"
+)
+
+// Plan says what applying a document would do.
+type Plan struct {
+	Namespace string   `json:"namespace"`
+	Kind      string   `json:"kind"`
+	Name      string   `json:"name"`
+	Action    Action   `json:"action"`
+	Revision  int      `json:"revision"`
+	Changes   []string `json:"changes,omitempty"`
+	// Build says whether an image would be built. Image is the one to run, if it is known.
+	Build  bool        `json:"build"`
+	Image  string      `json:"image,omitempty"`
+	Models []ModelPlan `json:"models"`
+	// Restart says whether running replicas would be replaced.
+	Restart bool     `json:"restart"`
+	Notices []string `json:"notices,omitempty"`
+	// Failures lists the inputs that cannot be pinned.
+	Failures []Error `json:"failures,omitempty"`
+}
+
+// ModelPlan says what one model would cost.
+type ModelPlan struct {
+	Name        string `json:"name"`
+	External    string `json:"external,omitempty"`
+	Files       int    `json:"files"`
+	Bytes       int64  `json:"bytes"`
+	StoredBytes int64  `json:"storedBytes"`
+}
+
+// Blobs lists blob digests: those that an upload needs, and in the answer those that are missing.
+type Blobs struct {
+	Digests []string `json:"digests"`
+}
+
+// Upload is the answer to a finished upload.
+type Upload struct {
+	URI string `json:"uri"`
+}
+
+// Info describes a server.
+type Info struct {
+	Version string `json:"version"`
+	Target  string `json:"target"`
+	Limits  Limits `json:"limits"`
+}
+
+// Limits lets a client refuse early what the server would refuse.
+type Limits struct {
+	DocumentBytes int   `json:"documentBytes"`
+	Models        int   `json:"models"`
+	ModelFiles    int   `json:"modelFiles"`
+	UploadBytes   int64 `json:"uploadBytes"`
+}
+
+// FetchReport is what a failed `slipway fetch --report FILE` writes, so that
+// the deployer can tell why an init container ended.
+type FetchReport struct {
+	Reason    fault.Reason `json:"reason"`
+	Message   string       `json:"message"`
+	Permanent bool         `json:"permanent"`
+}

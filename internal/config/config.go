@@ -1,0 +1,168 @@
+// Package config holds the operator's settings, which all four processes share.
+package config
+
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// Target is where services run.
+type Target string
+
+// The targets.
+const (
+	TargetLocal      Target = "local"
+	TargetKubernetes Target = "kubernetes"
+)
+
+// Config is the settings file. docs/configuration.md describes each key.
+type Config struct {
+	Target Target `yaml:"target"`
+	// DataDir holds the model stores and what the local target runs.
+	DataDir         string        `yaml:"dataDir"`
+	Workers         int           `yaml:"workers"`
+	RetryFor        time.Duration `yaml:"retryFor"`
+	ExternalTimeout time.Duration `yaml:"externalTimeout"`
+	ShutdownGrace   time.Duration `yaml:"shutdownGrace"`
+	LogLevel        string        `yaml:"logLevel"`
+
+	API        API        `yaml:"api"`
+	NATS       NATS       `yaml:"nats"`
+	Etcd       Etcd       `yaml:"etcd"`
+	Registry   Registry   `yaml:"registry"`
+	Sources    Sources    `yaml:"sources"`
+	Limits     Limits     `yaml:"limits"`
+	Local      Local      `yaml:"local"`
+	Kubernetes Kubernetes `yaml:"kubernetes"`
+}
+
+// API is the planner's HTTP server.
+type API struct {
+	Listen string `yaml:"listen"`
+	Token  string `yaml:"token"`
+	// SharePort lets several planners on one host listen on the same address.
+	SharePort bool `yaml:"sharePort"`
+}
+
+// NATS is the bus.
+type NATS struct {
+	// URL may carry a token or a user and password, and may list several servers.
+	URL             string        `yaml:"url"`
+	CredentialsFile string        `yaml:"credentialsFile"`
+	TLS             TLS           `yaml:"tls"`
+	Replicas        int           `yaml:"replicas"`
+	MaxAge          time.Duration `yaml:"maxAge"`
+}
+
+// Etcd is the record.
+type Etcd struct {
+	Endpoints []string      `yaml:"endpoints"`
+	Prefix    string        `yaml:"prefix"`
+	Username  string        `yaml:"username"`
+	Password  string        `yaml:"password"`
+	TLS       TLS           `yaml:"tls"`
+	LeaseTTL  time.Duration `yaml:"leaseTTL"`
+}
+
+// TLS names a client's PEM files.
+type TLS struct {
+	CAFile   string `yaml:"caFile"`
+	CertFile string `yaml:"certFile"`
+	KeyFile  string `yaml:"keyFile"`
+}
+
+// Registry holds built images, uploads and listings.
+type Registry struct {
+	// Address is HOST[:PORT][/PREFIX]. Each namespace's repositories lie under it.
+	Address   string `yaml:"address"`
+	PlainHTTP bool   `yaml:"plainHTTP"`
+	// Username and Password go to Address only. Without them, the Docker config's entry for it does.
+	Username string `yaml:"username"`
+	Password string `yaml:"password"`
+	// Shared lists prefixes under Address, such as "library", that every namespace may read.
+	Shared []string `yaml:"shared"`
+}
+
+// Sources bounds what a request may make the platform read.
+type Sources struct {
+	// AllowAddresses lists the loopback and private addresses or CIDR ranges that requests may name.
+	AllowAddresses []string `yaml:"allowAddresses"`
+	// FileRoots lists the directories under which file:// works.
+	FileRoots   []string      `yaml:"fileRoots"`
+	IdleTimeout time.Duration `yaml:"idleTimeout"`
+}
+
+// Limits bounds the size of what a request brings.
+type Limits struct {
+	DocumentBytes int   `yaml:"documentBytes"`
+	Models        int   `yaml:"models"`
+	ModelFiles    int   `yaml:"modelFiles"`
+	UploadBytes   int64 `yaml:"uploadBytes"`
+	// An archive unpacks to at most UnpackRatio times its size or UnpackBytes, whichever is more.
+	UnpackRatio int64 `yaml:"unpackRatio"`
+	UnpackBytes int64 `yaml:"unpackBytes"`
+}
+
+// Local configures the local target.
+type Local struct {
+	// Bind is the address on which services listen. Their URLs always name 127.0.0.1.
+	Bind      string `yaml:"bind"`
+	FirstPort int    `yaml:"firstPort"`
+	LastPort  int    `yaml:"lastPort"`
+}
+
+// Kubernetes configures the Kubernetes target.
+type Kubernetes struct {
+	// Kubeconfig is empty inside the cluster.
+	Kubeconfig string `yaml:"kubeconfig"`
+	// Namespace is the platform's own, which requests may not use.
+	Namespace string `yaml:"namespace"`
+	// Platform is OS/ARCH. When empty, it is read from the nodes.
+	Platform string `yaml:"platform"`
+	// InitImage has slipway as its entrypoint, and brings weights to pods.
+	InitImage string `yaml:"initImage"`
+	// RegistrySecret names the Docker config Secret, in each namespace, that pods read the registry with.
+	RegistrySecret string `yaml:"registrySecret"`
+	IngressClass   string `yaml:"ingressClass"`
+	// Domain gives a route with no host <name>.<namespace>.<domain>.
+	Domain string `yaml:"domain"`
+	// SkipRouteCheck suits an Ingress controller that publishes no address.
+	SkipRouteCheck bool `yaml:"skipRouteCheck"`
+	// AllowPrivileged admits privileged pods and host access.
+	AllowPrivileged bool `yaml:"allowPrivileged"`
+}
+
+// Default returns the settings that hold when nothing overrides them.
+func Default() Config {
+	return Config{
+		Target:          TargetLocal,
+		Workers:         8,
+		RetryFor:        time.Hour,
+		ExternalTimeout: 2 * time.Hour,
+		ShutdownGrace:   10 * time.Second,
+		LogLevel:        "info",
+		API:             API{Listen: "127.0.0.1:7420"},
+		NATS:            NATS{URL: "nats://127.0.0.1:4222", Replicas: 1, MaxAge: 30 * 24 * time.Hour},
+		Etcd:            Etcd{Endpoints: []string{"127.0.0.1:2379"}, Prefix: "/slipway/", LeaseTTL: 8 * time.Second},
+		Sources:         Sources{IdleTimeout: 30 * time.Second},
+		Limits: Limits{
+			DocumentBytes: 256 << 10, Models: 64, ModelFiles: 200_000,
+			UploadBytes: 8 << 30, UnpackRatio: 100, UnpackBytes: 1 << 30,
+		},
+		// Below the ephemeral range, so that no outgoing connection takes a stopped service's port.
+		Local:      Local{Bind: "127.0.0.1", FirstPort: 20000, LastPort: 29999},
+		Kubernetes: Kubernetes{Namespace: "slipway-system"},
+	}
+}
+
+// StoreDir is a namespace's model store.
+func (c Config) StoreDir(namespace string) string {
+	return filepath.Join(c.DataDir, "stores", namespace)
+}
+
+// ServiceDir is where the local target keeps one service's files.
+func (c Config) ServiceDir(ref events.Ref) string {
+	return filepath.Join(c.DataDir, "services", ref.Namespace, ref.Kind, ref.Name)
+}

@@ -1,0 +1,73 @@
+package fault
+
+// Reason is a stable name for a cause. Each is documented in docs/reasons.md.
+type Reason string
+
+// Why a request is rejected or superseded.
+const (
+	InvalidEvent    Reason = "InvalidEvent"
+	UnknownEvent    Reason = "UnknownEvent"
+	SubjectMismatch Reason = "SubjectMismatch"
+	IDReused        Reason = "IDReused"
+	KeyReused       Reason = "KeyReused"
+	InvalidDocument Reason = "InvalidDocument"
+	InvalidRequest  Reason = "InvalidRequest"
+	LimitExceeded   Reason = "LimitExceeded"
+	Forbidden       Reason = "Forbidden"
+	Unauthorized    Reason = "Unauthorized"
+	Unsupported     Reason = "Unsupported"
+	NotFound        Reason = "NotFound"
+	Superseded      Reason = "Superseded"
+	Deleted         Reason = "Deleted"
+)
+
+// Why work waits.
+const (
+	WaitingForRequest  Reason = "WaitingForRequest"
+	WaitingForDeletion Reason = "WaitingForDeletion"
+	WaitingForExternal Reason = "WaitingForExternal"
+)
+
+// Why pinning, building or seeding fails.
+const (
+	SourceNotFound      Reason = "SourceNotFound"
+	SourceDenied        Reason = "SourceDenied"
+	SourceUnavailable   Reason = "SourceUnavailable"
+	SourceChanged       Reason = "SourceChanged"
+	InvalidSource       Reason = "InvalidSource"
+	ChecksumMismatch    Reason = "ChecksumMismatch"
+	InvalidArchive      Reason = "InvalidArchive"
+	NoSpace             Reason = "NoSpace"
+	ImageNotFound       Reason = "ImageNotFound"
+	InvalidImage        Reason = "InvalidImage"
+	RegistryDenied      Reason = "RegistryDenied"
+	RegistryUnavailable Reason = "RegistryUnavailable"
+	ExternalTimeout     Reason = "ExternalTimeout"
+)
+
+// Why a rollout fails or a service degrades.
+const (
+	CommandNotFound    Reason = "CommandNotFound"
+	CrashLoop          Reason = "CrashLoop"
+	OutOfMemory        Reason = "OutOfMemory"
+	ProbeFailing       Reason = "ProbeFailing"
+	ImagePullFailed    Reason = "ImagePullFailed"
+	Unschedulable      Reason = "Unschedulable"
+	PodRefused         Reason = "PodRefused"
+	RouteNotAccepted   Reason = "RouteNotAccepted"
+	PortInUse          Reason = "PortInUse"
+	NamespaceNotFound  Reason = "NamespaceNotFound"
+	ObjectConflict     Reason = "ObjectConflict"
+	ObjectRefused      Reason = "ObjectRefused"
+	ClusterUnavailable Reason = "ClusterUnavailable"
+	RolloutTimeout     Reason = "RolloutTimeout"
+	ReplicasNotReady   Reason = "ReplicasNotReady"
+	Recovered          Reason = "Recovered"
+)
+
+// Faults of Slipway's own parts.
+const (
+	WorkerLost    Reason = "WorkerLost"
+	Unavailable   Reason = "Unavailable"
+	InternalError Reason = "InternalError"
+)

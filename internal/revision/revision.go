@@ -1,0 +1,119 @@
+// Package revision defines a revision: a document, what its inputs were pinned
+// to, and what the stages made of them. It does no I/O.
+package revision
+
+import (
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// Revision is one exact version of a service.
+type Revision struct {
+	Ref    events.Ref `json:"ref"`
+	Number int        `json:"number"`
+	// Document is as it was sent, without defaults; see [Revision.Spec].
+	Document spec.ModelService `json:"document"`
+	Pins     Pins              `json:"pins"`
+	Defaults Defaults          `json:"defaults"`
+
+	// Image and Models are the results of build and seed. Models is in the document's order.
+	Image  *Image  `json:"image,omitempty"`
+	Models []Model `json:"models,omitempty"`
+
+	// Stages holds what each stage last reported. Work that is queued or in a
+	// worker's hands shows in its task instead.
+	Stages map[events.Stage]api.Stage `json:"stages"`
+	// Cause is the request that last set the stages going.
+	Cause      Cause     `json:"cause"`
+	Notices    []string  `json:"notices,omitempty"`
+	Changes    []string  `json:"changes,omitempty"`
+	RollbackOf int       `json:"rollbackOf,omitempty"`
+	Superseded bool      `json:"superseded,omitempty"`
+	CreatedAt  time.Time `json:"createdAt"`
+	ReadyAt    time.Time `json:"readyAt,omitzero"`
+}
+
+// Spec is the document's spec with its defaults.
+func (r *Revision) Spec() spec.ServiceSpec { return r.Document.Spec.WithDefaults() }
+
+// Cause identifies a request.
+type Cause struct {
+	// Key is its idempotency key.
+	Key         string `json:"key"`
+	Source      string `json:"source"`
+	ID          string `json:"id"`
+	TraceParent string `json:"traceparent"`
+}
+
+// Pins fixes every input that could otherwise move.
+type Pins struct {
+	Platform string `json:"platform,omitempty"`
+	// Image is the ready-made image or the base, by digest. Empty for scratch and for outside builds.
+	Image   string `json:"image,omitempty"`
+	Context *Files `json:"context,omitempty"`
+	// Models is keyed by name, and lacks those that an outside system supplies.
+	Models map[string]Files `json:"models,omitempty"`
+}
+
+// Files is a URI with the listing that it was pinned to.
+type Files struct {
+	URI string `json:"uri"`
+	// Listing is the digest of the listing, an artifact in the namespace's repository.
+	Listing string `json:"listing"`
+	Count   int    `json:"count"`
+	Bytes   int64  `json:"bytes"`
+}
+
+// Defaults are the operator's settings as they stood at planning, so that
+// changing them restarts nothing.
+type Defaults struct {
+	Target    config.Target `json:"target"`
+	InitImage string        `json:"initImage,omitempty"`
+	// Artifacts is the repository from which pods read listings and uploads.
+	Artifacts      string `json:"artifacts,omitempty"`
+	PlainHTTP      bool   `json:"plainHTTP,omitempty"`
+	RegistrySecret string `json:"registrySecret,omitempty"`
+	IngressClass   string `json:"ingressClass,omitempty"`
+	Domain         string `json:"domain,omitempty"`
+}
+
+// Image is the result of the build stage.
+type Image struct {
+	// Ref is REPOSITORY@DIGEST.
+	Ref string `json:"ref"`
+	// BaseLayers counts the leading layers that came from the base of a layered build.
+	BaseLayers int `json:"baseLayers,omitempty"`
+}
+
+// Model is the result of the seed stage for one model.
+type Model struct {
+	Name string `json:"name"`
+	// From is where a pod with init delivery reads the files.
+	From     Files           `json:"from"`
+	Digest   string          `json:"digest,omitempty"`
+	Files    int             `json:"files"`
+	Bytes    int64           `json:"bytes"`
+	Verified events.Verified `json:"verified"`
+}
+
+// Order ranks the writes to a target, so that a stale deployer never undoes a
+// newer one. Revision numbers alone cannot: restoring the serving revision
+// writes an older one on purpose.
+type Order struct {
+	// Newest is the service's newest revision when the goal was set.
+	Newest int `json:"newest"`
+	// Step counts the service's changes of goal.
+	Step int `json:"step"`
+}
+
+// Before reports whether o was set earlier than other.
+func (o Order) Before(other Order) bool {
+	if o.Newest != other.Newest {
+		return o.Newest < other.Newest
+	}
+	return o.Step < other.Step
+}

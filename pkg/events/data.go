@@ -1,0 +1,104 @@
+package events
+
+// Stage is a step of the pipeline.
+type Stage string
+
+// The stages.
+const (
+	StagePlan   Stage = "plan"
+	StageBuild  Stage = "build"
+	StageSeed   Stage = "seed"
+	StageDeploy Stage = "deploy"
+)
+
+// Stages lists the stages in pipeline order.
+func Stages() []Stage { return []Stage{StagePlan, StageBuild, StageSeed, StageDeploy} }
+
+// ReplayOptions is the data of request-replayed.
+type ReplayOptions struct {
+	// Stage limits the replay to one failed stage.
+	Stage Stage `json:"stage,omitempty"`
+}
+
+// RollbackOptions is the data of request-rolled-back.
+type RollbackOptions struct {
+	// To is the revision to return to. The default is the latest that was ever Ready, the newest excepted.
+	To int `json:"to,omitempty"`
+}
+
+// Planned is the data of request-planned.
+type Planned struct {
+	Revision int `json:"revision"`
+	// Digest covers the revision's spec and pins.
+	Digest string `json:"digest"`
+	// Changed is false when the request made no new revision.
+	Changed bool `json:"changed"`
+}
+
+// Built is the data of image-built. The builder sets Revision; an outside system sets Key.
+type Built struct {
+	Revision int    `json:"revision,omitempty"`
+	Key      string `json:"key,omitempty"`
+	Image    string `json:"image"`
+}
+
+// Seeded is the data of models-seeded. The seeder sets Revision; an outside system sets Key.
+type Seeded struct {
+	Revision int     `json:"revision,omitempty"`
+	Key      string  `json:"key,omitempty"`
+	Models   []Model `json:"models"`
+}
+
+// Model describes one model. An outside system gives Name and URI; the seeder gives the rest.
+type Model struct {
+	Name string `json:"name"`
+	URI  string `json:"uri,omitempty"`
+	// Digest depends only on the model's paths and bytes. It is absent until they are known.
+	Digest   string   `json:"digest,omitempty"`
+	Files    int      `json:"files"`
+	Bytes    int64    `json:"bytes"`
+	Verified Verified `json:"verified,omitempty"`
+}
+
+// Verified says what a model's bytes were checked against.
+type Verified string
+
+// The levels of checking.
+const (
+	// VerifiedChecksum means that every file matched a checksum from its origin or the document.
+	VerifiedChecksum Verified = "checksum"
+	// VerifiedSize means that some file had only its size and version to be held to.
+	VerifiedSize Verified = "size"
+	// VerifiedAtStart means that each pod checks the files against the pins as it starts.
+	VerifiedAtStart Verified = "at-start"
+	// VerifiedNone means that nothing was checked.
+	VerifiedNone Verified = "none"
+)
+
+// Served is the data of service-ready, service-stopped and service-removed.
+type Served struct {
+	Revision int    `json:"revision"`
+	URL      string `json:"url,omitempty"`
+}
+
+// Failed is the data of stage-failed.
+type Failed struct {
+	Revision int    `json:"revision"`
+	Stage    Stage  `json:"stage"`
+	Reason   string `json:"reason"`
+	Message  string `json:"message"`
+	Attempts int    `json:"attempts"`
+}
+
+// Dropped is the data of request-rejected and request-superseded.
+type Dropped struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Health is the data of service-degraded and service-recovered.
+type Health struct {
+	Revision int    `json:"revision"`
+	Reason   string `json:"reason"`
+	Message  string `json:"message"`
+}

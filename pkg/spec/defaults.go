@@ -1,0 +1,51 @@
+package spec
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	defaultPort           = 8080
+	defaultRolloutTimeout = 30 * time.Minute
+	modelRoot             = "/mnt/models/"
+)
+
+// WithDefaults returns a copy in which Port, Replicas, Rollout.Timeout, each
+// MountPath and, if there is a route, its Path are set.
+func (s ServiceSpec) WithDefaults() ServiceSpec {
+	if s.Port == 0 {
+		s.Port = defaultPort
+	}
+	if s.Replicas == nil {
+		s.Replicas = new(int32(1))
+	}
+	s.Models = slices.Clone(s.Models)
+	for i, m := range s.Models {
+		if m.MountPath == "" {
+			s.Models[i].MountPath = modelRoot + m.Name
+		}
+	}
+	if s.Route != nil && s.Route.Path == "" {
+		route := *s.Route
+		route.Path = "/"
+		s.Route = &route
+	}
+	var rollout Rollout
+	if s.Rollout != nil {
+		rollout = *s.Rollout
+	}
+	if rollout.Timeout == nil {
+		rollout.Timeout = &metav1.Duration{Duration: defaultRolloutTimeout}
+	}
+	s.Rollout = &rollout
+	return s
+}
+
+// DirVariable is the environment variable that names the model's directory.
+func (m Model) DirVariable() string {
+	return "MODEL_DIR_" + strings.ToUpper(strings.ReplaceAll(m.Name, "-", "_"))
+}

@@ -1,0 +1,135 @@
+// Package spec defines Slipway's documents: their types, defaults and validation.
+package spec
+
+import (
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The apiVersion and kind that a document starts with.
+const (
+	APIVersion       = "slipway.dev/v1"
+	KindModelService = "ModelService"
+)
+
+// ModelService asks for code and models to be served.
+type ModelService struct {
+	APIVersion string      `json:"apiVersion"`
+	Kind       string      `json:"kind"`
+	Metadata   Metadata    `json:"metadata"`
+	Spec       ServiceSpec `json:"spec"`
+}
+
+// Metadata names a document.
+type Metadata struct {
+	// Name is a DNS label.
+	Name string `json:"name"`
+	// Namespace is a DNS label. It defaults to the event's subject or -n, else "default".
+	Namespace   string            `json:"namespace,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// ServiceSpec says what to run. It needs exactly one of Image and Build.
+type ServiceSpec struct {
+	// Image is a ready-made image, pinned to its digest at planning.
+	Image string `json:"image,omitempty"`
+	// Build says how to make the image.
+	Build *Build `json:"build,omitempty"`
+	// Command replaces the image's entrypoint. $(VAR) expands as in Kubernetes; no shell runs.
+	Command []string `json:"command,omitempty"`
+	// Args replaces the image's arguments.
+	Args []string        `json:"args,omitempty"`
+	Env  []corev1.EnvVar `json:"env,omitempty"`
+	// Port is where the server listens, also in $PORT. The default is 8080.
+	Port int32 `json:"port,omitempty"`
+	// ReadyPath answers 2xx or 3xx once the server is ready. Without it, an open port counts.
+	ReadyPath string `json:"readyPath,omitempty"`
+	// Replicas is applied only when its value changes, so it undoes no scaling. The default is 1.
+	Replicas  *int32                       `json:"replicas,omitempty"`
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+	// ServiceAccountName is the identity for pinning, seeding and serving.
+	ServiceAccountName string  `json:"serviceAccountName,omitempty"`
+	Models             []Model `json:"models,omitempty"`
+	// Route makes the service reachable from outside the cluster.
+	Route   *Route   `json:"route,omitempty"`
+	Rollout *Rollout `json:"rollout,omitempty"`
+	// PodTemplate is a Kubernetes pod template, merged over the generated pod.
+	PodTemplate json.RawMessage `json:"podTemplate,omitempty"`
+}
+
+// Build makes an image. It needs exactly one of Base, Dockerfile, Python, Bento and External.
+type Build struct {
+	// Context is a directory, or the URI of one or of an archive.
+	Context string `json:"context,omitempty"`
+	// Base is an image or "scratch". The context lands on it in /app, the working directory.
+	Base string `json:"base,omitempty"`
+	// Dockerfile is a path in the context.
+	Dockerfile string  `json:"dockerfile,omitempty"`
+	Python     *Python `json:"python,omitempty"`
+	// Bento is NAME:VERSION.
+	Bento string `json:"bento,omitempty"`
+	// External is the key under which an outside system will publish image-built.
+	External string `json:"external,omitempty"`
+	// Platform is OS/ARCH[/VARIANT]. It defaults to the target's, never the client's.
+	Platform string `json:"platform,omitempty"`
+}
+
+// Python builds an image for Python code that has no Dockerfile.
+type Python struct {
+	Version        string   `json:"version,omitempty"`
+	Requirements   string   `json:"requirements,omitempty"`
+	SystemPackages []string `json:"systemPackages,omitempty"`
+}
+
+// Model is a set of files that the server reads. It needs exactly one of URI and External.
+type Model struct {
+	// Name is a DNS label.
+	Name string `json:"name"`
+	// URI is where the files are. Only the CLI takes a local path.
+	URI string `json:"uri,omitempty"`
+	// External is the key under which an outside system will publish models-seeded.
+	External string `json:"external,omitempty"`
+	// MountPath defaults to /mnt/models/<name>.
+	MountPath string `json:"mountPath,omitempty"`
+	// Secret names the Secret that holds the origin's credentials.
+	Secret string `json:"secret,omitempty"`
+	// Include keeps only the files that match one of these globs.
+	Include []string `json:"include,omitempty"`
+	// Exclude drops the files that match one of these globs.
+	Exclude []string `json:"exclude,omitempty"`
+	// SHA256 is the checksum of a single file or archive, in hex.
+	SHA256 string `json:"sha256,omitempty"`
+	// Digest is the expected digest of the model's paths and bytes, as status shows it.
+	Digest string `json:"digest,omitempty"`
+	// Unpack extracts a single archive.
+	Unpack   bool     `json:"unpack,omitempty"`
+	Delivery Delivery `json:"delivery,omitempty"`
+}
+
+// Delivery is how a model's files reach a pod.
+type Delivery string
+
+// The deliveries.
+const (
+	DeliveryVolume Delivery = "volume"
+	DeliveryInit   Delivery = "init"
+	DeliveryBake   Delivery = "bake"
+	DeliveryImage  Delivery = "image"
+)
+
+// Route is a public address.
+type Route struct {
+	// Host defaults to one under the operator's domain.
+	Host string `json:"host,omitempty"`
+	// Path is a prefix. The default is "/".
+	Path string `json:"path,omitempty"`
+}
+
+// Rollout bounds how a revision replaces the one before it.
+type Rollout struct {
+	// Timeout is counted from the end of build and seed. The default is 30m.
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+}

@@ -1,0 +1,58 @@
+// Package target is the contract between the deployer and the places where services run.
+package target
+
+import (
+	"context"
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// Target runs services. Its errors are classified by package fault. Calls of
+// Sync, Remove and Release for one service never overlap.
+type Target interface {
+	// Start returns once the target can be used. From then until Close, it calls
+	// changed, which never blocks, whenever a Sync of that service might report something new.
+	Start(ctx context.Context, changed func(events.Ref)) error
+	// Prepare does the slow work that a revision needs and finds what would
+	// refuse it, without changing what runs. Any deployer may call it.
+	Prepare(ctx context.Context, rev *revision.Revision) error
+	// Sync moves the service towards the goal and reports, without waiting, how
+	// far it is. It is idempotent, and writes nothing when nothing differs.
+	Sync(ctx context.Context, goal Goal) (Report, error)
+	// Remove takes down all that the service has, and reports whether it is gone.
+	Remove(ctx context.Context, ref events.Ref, order revision.Order) (gone bool, err error)
+	// Release drops what this process holds for a service that another deployer now owns.
+	Release(ref events.Ref)
+	// Close releases every service.
+	Close()
+}
+
+// Goal is what should run.
+type Goal struct {
+	Ref   events.Ref
+	Order revision.Order
+	// Revision is nil when nothing should run, as after a failed first rollout.
+	Revision *revision.Revision
+	// Serving is the revision that was last Ready, if any. It answers until
+	// Revision is ready, and is Revision itself when no rollout is under way.
+	Serving *revision.Revision
+}
+
+// Report is how far a service is from its goal.
+type Report struct {
+	// Ready means that the goal's revision, and no other, answers on every
+	// replica. A revision with no replicas is Ready once none is left.
+	Ready bool
+	// Available counts the goal's replicas that answer, and Wanted those that should.
+	Available, Wanted int
+	URL, Address      string
+	// Problem is why it is not Ready, if that is known. A permanent one fails a rollout at once.
+	Problem *fault.Error
+	// Log is the end of the log of the replica that has the problem.
+	Log []string
+	// Recheck asks for another Sync after this long, even if nothing changes.
+	Recheck time.Duration
+}
