@@ -1,0 +1,50 @@
+package config
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+)
+
+// Validate reports every setting with which no process could work.
+func (c Config) Validate() error {
+	var problems []error
+	require := func(ok bool, problem string) {
+		if !ok {
+			problems = append(problems, errors.New(problem))
+		}
+	}
+	require(c.Target == TargetLocal || c.Target == TargetKubernetes, "target must be local or kubernetes")
+	require(filepath.IsAbs(c.DataDir), "dataDir must be an absolute path: set it, or pass --dir")
+	require(c.Registry.Address != "", "registry.address is not set: set it, or pass --registry HOST:PORT")
+	require(c.Workers > 0, "workers must be at least 1")
+	require(c.RetryFor >= 0, "retryFor must not be negative")
+	require(c.ExternalTimeout > 0, "externalTimeout must be positive")
+	require(c.Sources.IdleTimeout > 0, "sources.idleTimeout must be positive")
+	require(c.NATS.Replicas >= 1 && c.NATS.Replicas <= 5, "nats.replicas must be from 1 to 5")
+	require(c.NATS.MaxAge >= time.Second, "nats.maxAge must be at least 1s")
+	require(len(c.Etcd.Endpoints) > 0, "etcd.endpoints is empty")
+	require(c.Etcd.LeaseTTL >= 2*time.Second, "etcd.leaseTTL must be at least 2s")
+	require(c.Local.FirstPort > 0 && c.Local.FirstPort <= c.Local.LastPort && c.Local.LastPort < 1<<16,
+		"local.firstPort and local.lastPort must be a range of ports")
+	l := c.Limits
+	require(l.DocumentBytes > 0 && l.Models > 0 && l.ModelFiles > 0 && l.UploadBytes > 0 && l.UnpackRatio > 0 && l.UnpackBytes > 0,
+		"every value under limits must be positive")
+	return errors.Join(problems...)
+}
+
+// Client loads the files. It returns nil if none is named.
+func (t TLS) Client() (*tls.Config, error) {
+	if t == (TLS{}) {
+		return nil, nil
+	}
+	cfg, err := transport.TLSInfo{TrustedCAFile: t.CAFile, CertFile: t.CertFile, KeyFile: t.KeyFile}.ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("load the TLS files: %w", err)
+	}
+	return cfg, nil
+}
