@@ -1,0 +1,131 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/kube"
+)
+
+// ServerContainer names the container that runs the model server.
+const ServerContainer = "server"
+
+const (
+	annotationRevision = "slipway.dev/revision"
+	annotationOrder    = "slipway.dev/order"
+	orderFormat        = "%d.%d"
+)
+
+// The resources that a service is made of.
+var (
+	Deployments = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	Services    = schema.GroupVersionResource{Version: "v1", Resource: "services"}
+	Ingresses   = schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "ingresses"}
+	Pods        = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+)
+
+// Written lists the resources that the deployer writes, those that bring traffic first.
+func Written() []schema.GroupVersionResource {
+	return []schema.GroupVersionResource{Ingresses, Services, Deployments}
+}
+
+// ObjectName is the name of each of the service's objects.
+func ObjectName(ref events.Ref) string { return kube.Name(ref.Name) }
+
+// Stamp says which write made an object what it is.
+type Stamp struct {
+	Revision int
+	Order    revision.Order
+}
+
+// Put records the stamp in the object's annotations.
+func (s Stamp) Put(object metav1.Object) {
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), map[string]string{
+		annotationRevision: strconv.Itoa(s.Revision),
+		annotationOrder:    fmt.Sprintf(orderFormat, s.Order.Newest, s.Order.Step),
+	}))
+}
+
+// StampOf reads an object's stamp. What is missing or spoilt reads as zero, so the next write mends it.
+func StampOf(object metav1.Object) Stamp {
+	var s Stamp
+	annotations := object.GetAnnotations()
+	s.Revision, _ = strconv.Atoi(annotations[annotationRevision])
+	_, _ = fmt.Sscanf(annotations[annotationOrder], orderFormat, &s.Order.Newest, &s.Order.Step)
+	return s
+}
+
+// Objects is what bears a service's name in the cluster, whoever made it.
+type Objects map[schema.GroupVersionResource]*kube.Object
+
+// Owned returns those that Slipway made for the service, in the order of [Written].
+func (o Objects) Owned(ref events.Ref) []*kube.Object {
+	var owned []*kube.Object
+	for _, resource := range Written() {
+		if object := o[resource]; object != nil {
+			if owner, ok := kube.Owner(object); ok && owner == ref {
+				owned = append(owned, object)
+			}
+		}
+	}
+	return owned
+}
+
+// Objects reads the objects that bear the service's name.
+func (c *Cluster) Objects(ctx context.Context, ref events.Ref) (Objects, error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	objects := Objects{}
+	for _, resource := range Written() {
+		object, err := c.Client.Get(ctx, resource, ref.Namespace, ObjectName(ref))
+		if err != nil {
+			return nil, Unavailable(err)
+		}
+		if object != nil {
+			objects[resource] = object
+		}
+	}
+	return objects, nil
+}
+
+// Pods reads the service's pods, of every revision, sorted by name.
+func (c *Cluster) Pods(ctx context.Context, ref events.Ref) ([]*corev1.Pod, error) {
+	pods, err := list[corev1.Pod](ctx, c, Pods, ref.Namespace, metav1.ListOptions{LabelSelector: labels.FormatLabels(kube.Labels(ref))})
+	if err != nil {
+		return nil, Unavailable(err)
+	}
+	return pods, nil
+}
+
+// HighestRevision is the highest revision that the service's objects know of, or 0.
+// Numbering above it lets a new record take over what an earlier one deployed.
+func (c *Cluster) HighestRevision(ctx context.Context, ref events.Ref) (int, error) {
+	objects, err := c.Objects(ctx, ref)
+	if err != nil {
+		return 0, err
+	}
+	highest := 0
+	for _, object := range objects.Owned(ref) {
+		stamp := StampOf(object)
+		highest = max(highest, stamp.Revision, stamp.Order.Newest)
+	}
+	return highest, nil
+}
+
+// ServerStatus is the status of the pod's model server, and zero before the pod has one.
+func ServerStatus(pod *corev1.Pod) corev1.ContainerStatus {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == ServerContainer {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
