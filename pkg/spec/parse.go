@@ -1,0 +1,172 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"path"
+	"reflect"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	defaultNamespace = "default"
+	defaultMaxBytes  = 256 << 10
+	defaultMaxModels = 64
+)
+
+// Options say what a door accepts. The zero value suits a server.
+type Options struct {
+	// Namespace is for documents that name none. Empty means "default".
+	Namespace string
+	// LocalPaths admits local paths as a model's uri and as the build context.
+	LocalPaths bool
+	// MaxBytes bounds each document, both as written and as compact JSON. 0 means 256 KiB; negative, no limit.
+	MaxBytes int
+	// MaxModels bounds each document's models. 0 means 64; negative, no limit.
+	MaxModels int
+}
+
+func (o Options) maxBytes() int  { return limit(o.MaxBytes, defaultMaxBytes) }
+func (o Options) maxModels() int { return limit(o.MaxModels, defaultMaxModels) }
+
+func limit(set, fallback int) int {
+	if set < 0 {
+		return math.MaxInt
+	}
+	return cmp.Or(set, fallback)
+}
+
+// Parse reads and validates every document in YAML or JSON data, and fills in
+// their namespaces. Spellings of one document give results that marshal to the
+// same bytes. The error is an [*Error].
+func Parse(data []byte, o Options) ([]ModelService, error) {
+	var errs Error
+	var services []ModelService
+	for _, doc := range read(data, o.maxBytes(), &errs) {
+		services = append(services, newReport(&errs).service(doc, o))
+	}
+	if err := errs.orNil(); err != nil {
+		return nil, err
+	}
+	return services, nil
+}
+
+// Peek returns what the first document or patch says of itself, valid or not.
+// What it does not say, or what cannot be read, is empty.
+func Peek(data []byte) (kind string, meta Metadata) {
+	docs := read(data, math.MaxInt, &Error{})
+	if len(docs) == 0 {
+		return "", Metadata{}
+	}
+	if n := docs[0].get("metadata"); n != nil {
+		newReport(&Error{}).into(&meta, n)
+	}
+	return docs[0].get("kind").string(), meta
+}
+
+var uriScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
+
+// IsLocalPath reports whether a model's uri or a build context is a path on
+// the client's machine: anything that does not start with SCHEME://.
+func IsLocalPath(uri string) bool { return uri != "" && !uriScheme.MatchString(uri) }
+
+// service decodes and validates one document.
+func (r *report) service(doc *node, o Options) ModelService {
+	var m ModelService
+	if !r.recognize(doc) {
+		return m
+	}
+	dropClusterFields(doc)
+	r.into(&m, doc)
+	m.Metadata.Namespace = cmp.Or(m.Metadata.Namespace, o.Namespace, defaultNamespace)
+	m.normalize()
+	r.validate(m, o)
+	if port := doc.get("spec").get("port"); port.is(scalarNode) && m.Spec.Port == 0 {
+		r.add("spec.port", portRange) // once decoded, 0 looks like no port
+	}
+	return m
+}
+
+// recognize turns away what is not ours, whose every field would be unknown.
+func (r *report) recognize(doc *node) bool {
+	r.lines[""] = doc.line
+	if doc.kind != mapNode {
+		r.add("", "a document must be a mapping with apiVersion, kind, metadata and spec, not %s", describe(doc))
+		return false
+	}
+	kind, version := doc.get("kind").string(), doc.get("apiVersion").string()
+	if kind != "" && version != "" && kind != KindModelService && version != APIVersion {
+		r.errs.add("kind", doc.get("kind").line, "must be %s with apiVersion %s, not %q with %q",
+			KindModelService, APIVersion, clip(kind), clip(version))
+		return false
+	}
+	return true
+}
+
+// dropClusterFields removes what `kubectl get -o yaml` adds to a document.
+func dropClusterFields(doc *node) {
+	doc.remove("status")
+	meta := doc.get("metadata")
+	meta.remove("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+		"deletionGracePeriodSeconds", "managedFields", "finalizers", "ownerReferences", "selfLink", "generateName")
+	meta.get("annotations").remove(corev1.LastAppliedConfigAnnotation)
+}
+
+// into decodes n into the struct that target points to.
+func (r *report) into(target any, n *node) {
+	data, err := json.Marshal(r.decode(n, reflect.TypeOf(target), ""))
+	if err == nil {
+		err = json.Unmarshal(data, target)
+	}
+	if err != nil {
+		r.add("", "cannot be decoded: %v", err)
+	}
+}
+
+// normalize picks one form where several mean the same.
+func (m *ModelService) normalize() {
+	nilIfEmpty(reflect.ValueOf(m))
+	s := &m.Spec
+	if s.Resources != nil && reflect.ValueOf(*s.Resources).IsZero() {
+		s.Resources = nil
+	}
+	if s.Rollout != nil && reflect.ValueOf(*s.Rollout).IsZero() {
+		s.Rollout = nil
+	}
+	if string(s.PodTemplate) == "{}" {
+		s.PodTemplate = nil
+	}
+	for i := range s.Models {
+		model := &s.Models[i]
+		model.SHA256, model.Digest = strings.ToLower(model.SHA256), strings.ToLower(model.Digest)
+		if path.IsAbs(model.MountPath) {
+			model.MountPath = path.Clean(model.MountPath)
+		}
+	}
+}
+
+// nilIfEmpty clears empty lists and maps, which JSON leaves out, so that a
+// document is deeply equal to itself after a round trip.
+func nilIfEmpty(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		nilIfEmpty(v.Elem())
+	case reflect.Struct:
+		for f, value := range v.Fields() {
+			if f.IsExported() {
+				nilIfEmpty(value)
+			}
+		}
+	case reflect.Slice, reflect.Map:
+		if v.Len() == 0 {
+			v.SetZero()
+		}
+		for i := 0; v.Kind() == reflect.Slice && i < v.Len(); i++ {
+			nilIfEmpty(v.Index(i))
+		}
+	}
+}

@@ -1,0 +1,199 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"math"
+	"net/netip"
+	"net/url"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const portRange = "must be from 1 to 65535"
+
+// Validate checks a document that was made or changed in Go. An empty
+// namespace is allowed. The error is an [*Error], whose problems have no lines.
+func (m ModelService) Validate(o Options) error {
+	var errs Error
+	r := newReport(&errs)
+	if raw := m.Spec.PodTemplate; len(raw) > 0 {
+		if template := fromJSON(raw); template == nil {
+			r.add("spec.podTemplate", "is not valid JSON")
+		} else {
+			r.decode(template, reflect.TypeOf(raw), "spec.podTemplate")
+		}
+	}
+	r.validate(m, o)
+	return errs.orNil()
+}
+
+// fromJSON reads a value that no user typed, so its nodes have no lines. It is nil for bad JSON.
+func fromJSON(data []byte) *node {
+	if !json.Valid(data) {
+		return nil
+	}
+	y, err := newJSONReader(string(data), math.MaxInt).value(false)
+	if err != nil {
+		return nil
+	}
+	n := (&expander{errs: &Error{}}).expand(y, "", 0)
+	n.forgetLines()
+	return n
+}
+
+func (r *report) validate(m ModelService, o Options) {
+	if data, err := json.Marshal(m); err == nil && len(data) > o.maxBytes() {
+		r.errs.addDocumentLimit(r.line(""), o.maxBytes())
+		return
+	}
+	r.constant("apiVersion", m.APIVersion, APIVersion)
+	r.constant("kind", m.Kind, KindModelService)
+	r.metadata(m.Metadata)
+
+	s := m.Spec
+	r.exactlyOne("spec", choice{"image", s.Image != ""}, choice{"build", s.Build != nil})
+	r.imageRef("spec.image", s.Image)
+	if s.Build != nil {
+		r.build(s, o)
+	}
+	r.container(s)
+	r.models(s, o)
+	r.subdomain("spec.serviceAccountName", s.ServiceAccountName)
+	if s.Replicas != nil && *s.Replicas < 0 {
+		r.add("spec.replicas", "must be 0 or more")
+	}
+	if s.Route != nil {
+		r.route(*s.Route)
+	}
+	if s.Rollout != nil && s.Rollout.Timeout != nil && s.Rollout.Timeout.Duration <= 0 {
+		r.add("spec.rollout.timeout", "must be more than 0")
+	}
+}
+
+func (r *report) constant(path, got, want string) {
+	if got == "" {
+		r.add(path, "is missing; it must be %s", want)
+	} else if got != want {
+		r.add(path, "must be %s, not %q", want, clip(got))
+	}
+}
+
+func (r *report) metadata(m Metadata) {
+	r.label("metadata.name", m.Name)
+	r.label("metadata.namespace", cmp.Or(m.Namespace, defaultNamespace))
+	const keyForm = "the key must be up to 63 letters, digits and inner '-', '_' or '.', after an optional prefix such as example.com/"
+	for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
+		at := fieldPath("metadata.labels", key)
+		if len(validation.IsQualifiedName(key)) > 0 {
+			r.add(at, keyForm)
+		}
+		if len(validation.IsValidLabelValue(m.Labels[key])) > 0 {
+			r.add(at, "the value must be up to 63 letters, digits and inner '-', '_' or '.'; use an annotation for other text")
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(m.Annotations)) {
+		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
+			r.add(fieldPath("metadata.annotations", key), keyForm)
+		}
+	}
+}
+
+var platformForm = regexp.MustCompile(`^[a-z0-9]+/[a-z0-9_]+(/[a-z0-9.]+)?$`)
+
+func (r *report) build(s ServiceSpec, o Options) {
+	b := s.Build
+	r.exactlyOne("spec.build", choice{"base", b.Base != ""}, choice{"dockerfile", b.Dockerfile != ""},
+		choice{"python", b.Python != nil}, choice{"bento", b.Bento != ""}, choice{"external", b.External != ""})
+	r.uri("spec.build.context", b.Context, o)
+	r.imageRef("spec.build.base", b.Base)
+	r.externalKey("spec.build.external", b.External)
+	if b.Base == "scratch" && b.Context == "" {
+		r.add("spec.build.context", "is needed with base scratch, which holds no files")
+	}
+	if b.Base == "scratch" && len(s.Command) == 0 {
+		r.add("spec.command", "is needed with base scratch, which has no entrypoint; the context lands in /app")
+	}
+	if b.Platform != "" && !platformForm.MatchString(b.Platform) {
+		r.add("spec.build.platform", "%q is not OS/ARCH[/VARIANT], such as linux/amd64", clip(b.Platform))
+	}
+}
+
+func (r *report) route(route Route) {
+	if _, err := netip.ParseAddr(route.Host); err == nil {
+		r.add("spec.route.host", "must be a DNS name, not an IP address")
+	} else if route.Host != "" && !isHostName(route.Host) {
+		r.add("spec.route.host", "must be a lower-case DNS name such as iris.example.com, with no scheme, port or path")
+	}
+	if p := route.Path; p != "" && (!isURLPath(p) || strings.Contains(p, "?") || strings.Contains(p, "//") ||
+		strings.Contains(p+"/", "/../") || strings.Contains(p+"/", "/./")) {
+		r.add("spec.route.path", "must be a plain path that starts with /, such as /iris")
+	}
+}
+
+func isHostName(host string) bool {
+	return len(host) <= validation.DNS1123SubdomainMaxLength && !slices.ContainsFunc(strings.Split(host, "."),
+		func(label string) bool { return len(validation.IsDNS1123Label(label)) > 0 })
+}
+
+// isURLPath allows a query.
+func isURLPath(p string) bool {
+	_, err := url.ParseRequestURI(p)
+	return err == nil && strings.HasPrefix(p, "/") && !strings.Contains(p, "#") && !strings.ContainsFunc(p, unicode.IsSpace)
+}
+
+// choice is a field of which its parent needs exactly one.
+type choice struct {
+	name string
+	set  bool
+}
+
+func (r *report) exactlyOne(path string, choices ...choice) {
+	var all, set []string
+	for _, c := range choices {
+		all = append(all, c.name)
+		if c.set || r.unread[fieldPath(path, c.name)] {
+			set = append(set, c.name)
+		}
+	}
+	if len(set) == 0 {
+		r.add(path, "needs exactly one of %s", inWords(all))
+	} else if len(set) > 1 {
+		r.add(path, "has %s; keep exactly one of them", inWords(set))
+	}
+}
+
+// inWords joins two or more names.
+func inWords(names []string) string {
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
+func (r *report) label(path, value string) {
+	if value == "" {
+		r.add(path, "is missing")
+	} else if len(validation.IsDNS1123Label(value)) > 0 {
+		r.add(path, "%q is not a DNS label: use up to 63 lower-case letters, digits and inner hyphens", clip(value))
+	}
+}
+
+// subdomain checks the optional name of a Kubernetes object. It does not repeat
+// the value, which may be a credential put where its Secret's name belongs.
+func (r *report) subdomain(path, value string) {
+	if value != "" && len(validation.IsDNS1123Subdomain(value)) > 0 {
+		r.add(path, "must be the name of a Kubernetes object: lower-case letters, digits and inner '-' or '.'")
+	}
+}
+
+func (r *report) externalKey(path, key string) {
+	const most = 253
+	if len(key) > most || key != strings.TrimSpace(key) || strings.ContainsFunc(key, unicode.IsControl) {
+		r.add(path, "must be one line of up to %d bytes with no space at either end, such as a commit", most)
+	}
+}

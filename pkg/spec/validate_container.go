@@ -1,0 +1,113 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// container checks the fields that describe the server's process.
+func (r *report) container(s ServiceSpec) {
+	if len(s.Command) > 0 && strings.TrimSpace(s.Command[0]) == "" {
+		r.add("spec.command[0]", "must name the program to run")
+	}
+	for i, word := range s.Command {
+		r.processText(itemPath("spec.command", i), word)
+	}
+	for i, word := range s.Args {
+		r.processText(itemPath("spec.args", i), word)
+	}
+	if s.Port < 0 || s.Port > 65535 {
+		r.add("spec.port", portRange)
+	}
+	if s.ReadyPath != "" && !isURLPath(s.ReadyPath) {
+		r.add("spec.readyPath", "must be a URL path that starts with /, such as /healthz")
+	}
+	r.env(s.Env, s.WithDefaults().Port)
+	if s.Resources != nil {
+		r.resources(*s.Resources)
+	}
+}
+
+func (r *report) processText(path, text string) {
+	if strings.Contains(text, "\x00") {
+		r.add(path, "holds a NUL character, which no process can be given")
+	}
+}
+
+func (r *report) env(env []corev1.EnvVar, port int32) {
+	first := map[string]string{}
+	for i, e := range env {
+		at := itemPath("spec.env", i)
+		switch {
+		case e.Name == "":
+			r.add(at+".name", "is missing")
+		case len(validation.IsRelaxedEnvVarName(e.Name)) > 0:
+			r.add(at+".name", "must be printable ASCII without '='; the value goes in a field of its own")
+		case first[e.Name] != "":
+			r.add(at+".name", "duplicate name %q, also in %s", clip(e.Name), first[e.Name])
+		case e.Name == "MODEL_DIR" || strings.HasPrefix(e.Name, "MODEL_DIR_"):
+			r.add(at+".name", "%s is reserved: Slipway sets it from spec.models; use mountPath to move a model", clip(e.Name))
+		case e.Name == "PORT" && e.Value != strconv.Itoa(int(port)) && !r.unread["spec.port"]:
+			r.add(at+".name", "PORT is set by Slipway, to %d; change spec.port instead", port)
+		default:
+			first[e.Name] = at
+		}
+		r.processText(at+".value", e.Value)
+		if e.ValueFrom != nil {
+			r.exactlyOne(at, choice{"value", e.Value != ""}, choice{"valueFrom", true})
+			r.envSource(at+".valueFrom", *e.ValueFrom)
+		}
+	}
+}
+
+func (r *report) envSource(path string, from corev1.EnvVarSource) {
+	r.exactlyOne(path, choice{"secretKeyRef", from.SecretKeyRef != nil}, choice{"configMapKeyRef", from.ConfigMapKeyRef != nil},
+		choice{"fieldRef", from.FieldRef != nil}, choice{"resourceFieldRef", from.ResourceFieldRef != nil},
+		choice{"fileKeyRef", from.FileKeyRef != nil})
+	if ref := from.SecretKeyRef; ref != nil {
+		r.keyRef(path+".secretKeyRef", ref.Name, ref.Key)
+	}
+	if ref := from.ConfigMapKeyRef; ref != nil {
+		r.keyRef(path+".configMapKeyRef", ref.Name, ref.Key)
+	}
+}
+
+func (r *report) keyRef(path, name, key string) {
+	if name == "" {
+		r.add(path+".name", "is missing")
+	}
+	r.subdomain(path+".name", name)
+	if key == "" {
+		r.add(path+".key", "is missing")
+	}
+}
+
+func (r *report) resources(res corev1.ResourceRequirements) {
+	r.resourceList("spec.resources.limits", res.Limits)
+	r.resourceList("spec.resources.requests", res.Requests)
+	for _, name := range slices.Sorted(maps.Keys(res.Requests)) {
+		request := res.Requests[name]
+		if most, limited := res.Limits[name]; limited && request.Cmp(most) > 0 {
+			r.add(fieldPath("spec.resources.requests", string(name)), "%s is more than its limit, %s", &request, &most)
+		}
+	}
+}
+
+func (r *report) resourceList(path string, list corev1.ResourceList) {
+	known := []string{"cpu", "memory", "ephemeral-storage", "nvidia.com/gpu"}
+	for _, key := range slices.Sorted(maps.Keys(list)) {
+		name, amount := string(key), list[key]
+		extended := strings.Contains(name, "/") && len(validation.IsQualifiedName(name)) == 0
+		if !extended && !slices.Contains(known, name) && !strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) {
+			r.add(fieldPath(path, name), "unknown resource; the nearest known name is %q", nearest(name, known))
+		}
+		if amount.Sign() < 0 {
+			r.add(fieldPath(path, name), "must be 0 or more")
+		}
+	}
+}
