@@ -1,0 +1,70 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// padded makes keys sort as their numbers do.
+func padded(number int) string { return fmt.Sprintf("%010d", number) }
+
+func revisionsPrefix(ref events.Ref) string { return "revisions/" + ref.String() + "/" }
+
+func logsPrefix(ref events.Ref) string { return "logs/" + ref.String() + "/" }
+
+func logKey(ref events.Ref, number int, stage events.Stage) string {
+	return logsPrefix(ref) + padded(number) + "/" + string(stage)
+}
+
+func imageKey(ref events.Ref, inputs string) string { return "images/" + ref.String() + "/" + inputs }
+
+// Revision is nil if there is none of that number.
+func (tx *Tx) Revision(ref events.Ref, number int) *revision.Revision {
+	if number == 0 {
+		return nil
+	}
+	return get[revision.Revision](tx, revisionsPrefix(ref)+padded(number))
+}
+
+// PutRevision stores a revision.
+func (tx *Tx) PutRevision(r *revision.Revision) { put(tx, revisionsPrefix(r.Ref)+padded(r.Number), r) }
+
+// Revisions lists a service's revisions, oldest first.
+func (tx *Tx) Revisions(ref events.Ref) []*revision.Revision {
+	return list[revision.Revision](tx, revisionsPrefix(ref))
+}
+
+// DeleteRevisions forgets a service's revisions, with their logs and receipts.
+// Its requests stay, so that a repeat of an old one revives nothing.
+func (tx *Tx) DeleteRevisions(ref events.Ref) {
+	tx.delete(revisionsPrefix(ref))
+	tx.delete(logsPrefix(ref))
+	for _, stage := range events.Stages()[1:] {
+		tx.delete(receiptsPrefix + stagePath(stage, ref))
+	}
+}
+
+// Log returns the end of a stage's log.
+func (tx *Tx) Log(ref events.Ref, number int, stage events.Stage) Log {
+	if log := get[Log](tx, logKey(ref, number, stage)); log != nil {
+		return *log
+	}
+	return nil
+}
+
+// PutLog replaces a stage's log.
+func (tx *Tx) PutLog(ref events.Ref, number int, stage events.Stage, log Log) {
+	put(tx, logKey(ref, number, stage), &log)
+}
+
+// Image returns what the service's build made of these inputs before, or nil.
+func (tx *Tx) Image(ref events.Ref, inputs string) *revision.Image {
+	return get[revision.Image](tx, imageKey(ref, inputs))
+}
+
+// PutImage remembers the result of a build.
+func (tx *Tx) PutImage(ref events.Ref, inputs string, image revision.Image) {
+	put(tx, imageKey(ref, inputs), &image)
+}

@@ -1,0 +1,93 @@
+package state
+
+import (
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+const servicesPrefix = "services/"
+
+// Service ties a name's revisions together. It outlives a deletion as a
+// tombstone, so that numbers are not reused and late requests lose.
+type Service struct {
+	Ref    events.Ref        `json:"ref"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Life   Life              `json:"life"`
+	// Place is that of the latest request to take effect. Earlier ones are superseded.
+	Place Place `json:"place"`
+
+	// Newest is the highest revision number ever used, Planned the newest that was
+	// pinned, Goal the one that should run, and Serving the last to be Ready. 0 is none.
+	Newest  int `json:"newest"`
+	Planned int `json:"planned"`
+	Goal    int `json:"goal"`
+	Serving int `json:"serving"`
+	// Order ranks Goal against earlier goals.
+	Order revision.Order `json:"order"`
+	// Deadline ends the rollout, while Goal is not Serving.
+	Deadline time.Time `json:"deadline,omitzero"`
+
+	// Waiters are the requests that end when Planned does, or the deletion.
+	Waiters []Waiter `json:"waiters,omitempty"`
+
+	URL     string `json:"url,omitempty"`
+	Address string `json:"address,omitempty"`
+	// Degraded is why Serving has stopped answering as it should.
+	Degraded *Problem `json:"degraded,omitempty"`
+}
+
+// Life says whether a service exists.
+type Life string
+
+// The states of a service's life.
+const (
+	Absent   Life = "absent"
+	Present  Life = "present"
+	Deleting Life = "deleting"
+)
+
+// Waiter is a request that awaits its outcome.
+type Waiter struct {
+	Cause revision.Cause `json:"cause"`
+	Since time.Time      `json:"since"`
+}
+
+// Problem is a stored cause.
+type Problem struct {
+	Reason  fault.Reason `json:"reason"`
+	Message string       `json:"message"`
+}
+
+// RollingOut reports whether Goal has yet to become Ready.
+func (s *Service) RollingOut() bool { return s.Goal != s.Serving }
+
+// SetGoal changes what should run.
+func (s *Service) SetGoal(number int) {
+	s.Goal = number
+	s.Order = revision.Order{Newest: s.Newest, Step: s.Order.Step + 1}
+	s.Deadline = time.Time{}
+}
+
+func serviceKey(ref events.Ref) string { return servicesPrefix + ref.String() }
+
+// Service never returns nil: a name that was never used is Absent, with no Place.
+func (tx *Tx) Service(ref events.Ref) *Service {
+	if s := get[Service](tx, serviceKey(ref)); s != nil {
+		return s
+	}
+	return &Service{Ref: ref, Life: Absent}
+}
+
+// PutService stores a service.
+func (tx *Tx) PutService(s *Service) { put(tx, serviceKey(s.Ref), s) }
+
+// Services lists a namespace's services, or with "" all of them, tombstones included.
+func (tx *Tx) Services(namespace string) []*Service {
+	if namespace == "" {
+		return list[Service](tx, servicesPrefix)
+	}
+	return list[Service](tx, servicesPrefix+namespace+"/")
+}
