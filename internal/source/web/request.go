@@ -1,0 +1,155 @@
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/source"
+)
+
+const maxRedirects = 10
+
+// do follows redirects itself: http.Client quotes their targets in its errors
+// and passes the query on in Referer, and either may be signed.
+func (s origin) do(ctx context.Context, method string, u *url.URL, byteRange string) (*http.Response, error) {
+	name, at := nameOf(u), u
+	for range maxRedirects + 1 {
+		req := &http.Request{Method: method, URL: at, Header: http.Header{
+			"Accept-Encoding":  {"identity"}, // Also keeps the transport from decompressing.
+			"Want-Repr-Digest": {"sha-256=10"},
+			"User-Agent":       {"slipway"},
+		}}
+		if byteRange != "" {
+			req.Header.Set("Range", byteRange)
+		}
+		if u.User != nil && at.Scheme == u.Scheme && at.Host == u.Host {
+			password, _ := u.User.Password()
+			req.SetBasicAuth(u.User.Username(), password)
+		}
+		resp, err := s.roundTrip(ctx, req)
+		if ctx.Err() != nil && err != nil {
+			return nil, context.Cause(ctx)
+		}
+		if err != nil {
+			return nil, networkFault(name, at.Hostname(), err)
+		}
+		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
+			return resp, nil
+		}
+		resp.Body.Close()
+		next, err := at.Parse(resp.Header.Get("Location"))
+		if err != nil || !isHTTP(next) {
+			return nil, fault.Permanent(fault.InvalidSource, "%s redirects to something that is not an HTTP URL", name)
+		}
+		if at.Scheme == "https" && next.Scheme == "http" {
+			return nil, fault.Permanent(fault.InvalidSource, "%s redirects from HTTPS to plain HTTP; if that is meant, give the plain URL itself", name)
+		}
+		at = next
+	}
+	return nil, fault.Permanent(fault.InvalidSource, "%s redirects more than %d times", name, maxRedirects)
+}
+
+var errSilent = errors.New("no answer in time")
+
+// roundTrip bounds the wait for the headers, whatever the transport's settings.
+func (s origin) roundTrip(ctx context.Context, req *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	timer := time.AfterFunc(s.patience, cancel)
+	resp, err := s.transport.RoundTrip(req.WithContext(ctx))
+	if !timer.Stop() {
+		if err == nil {
+			resp.Body.Close()
+		}
+		err = errSilent
+	}
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	resp.Body = cancelOnClose{resp.Body, cancel}
+	return resp, nil
+}
+
+type cancelOnClose struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (c cancelOnClose) Close() error {
+	defer c.cancel()
+	return c.ReadCloser.Close()
+}
+
+func isHTTP(u *url.URL) bool {
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
+func nameOf(u *url.URL) string { return source.Redact(u.String()) }
+
+// quotation matches where net/http repeats a part of an answer that it cannot parse.
+var quotation = regexp.MustCompile(`(?s):? *".*|(malformed[^:"]*).*`)
+
+func networkFault(name, host string, err error) error {
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		if known.Kind == fault.KindPermanent {
+			return fault.Permanent(known.Reason, "%s: %w", name, known)
+		}
+		return known
+	}
+	if cert, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fault.Permanent(fault.SourceUnavailable,
+			"%s: the certificate of %s is not trusted (%w); to trust a private authority, set SSL_CERT_FILE to its PEM file", name, host, cert.Err)
+	}
+	// The innermost cause, since the outer ones name the address of a redirect.
+	cause := err.Error()
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		for inner := op.Err; inner != nil; inner = errors.Unwrap(inner) {
+			cause = inner.Error()
+		}
+		if dns, ok := errors.AsType[*net.DNSError](err); ok {
+			cause = dns.Err
+		}
+		if op.Op == "proxyconnect" {
+			cause = "the proxy: " + cause
+		}
+	} else if errors.Is(err, io.EOF) {
+		cause = "the connection was closed"
+	}
+	return fault.Transient(fault.SourceUnavailable, "%s cannot be read: %s", name, quotation.ReplaceAllString(cause, "$1"))
+}
+
+// statusFault leaves out the answer's own words, which may repeat a signed URL.
+func statusFault(name string, resp *http.Response) error {
+	status := strconv.Itoa(resp.StatusCode) + " " + http.StatusText(resp.StatusCode)
+	switch code := resp.StatusCode; {
+	case code == http.StatusNotFound, code == http.StatusGone:
+		return fault.Permanent(fault.SourceNotFound, "%s answers %s; check the URL", name, status)
+	case code == http.StatusUnauthorized, code == http.StatusForbidden, code == http.StatusProxyAuthRequired:
+		return fault.Permanent(fault.SourceDenied, "%s answers %s; check that it is public, or that its signature has not expired", name, status)
+	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= 500:
+		err := fault.Transient(fault.SourceUnavailable, "%s answers %s", name, status)
+		err.After = retryAfter(resp.Header.Get("Retry-After"))
+		return err
+	}
+	return fault.Permanent(fault.InvalidSource, "%s answers %s instead of a file; check the URL", name, status)
+}
+
+func retryAfter(header string) time.Duration {
+	const longest = time.Hour
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return min(time.Duration(seconds)*time.Second, longest)
+	}
+	if when, err := http.ParseTime(header); err == nil {
+		return min(max(time.Until(when), 0), longest)
+	}
+	return 0
+}
