@@ -1,0 +1,101 @@
+package kubernetes
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/netguard"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+const (
+	gatewayPatience = 10 * time.Second
+	gatewayPoll     = 200 * time.Millisecond
+	gatewayTimeout  = 2 * time.Second
+	// unroutedHost draws the answer that a gateway gives for a host it does not know.
+	unroutedHost = "unrouted.slipway.invalid"
+)
+
+// gatewayCheck holds a rollout back for the moment that a gateway needs to learn of
+// ready pods, which no object shows. It is best effort: the gateway may be out of reach.
+type gatewayCheck struct {
+	transport http.RoundTripper
+	mu        sync.Mutex
+	waits     map[events.Ref]gatewayWait
+}
+
+type gatewayWait struct {
+	order revision.Order
+	until time.Time
+}
+
+func newGatewayCheck() *gatewayCheck {
+	// Whoever can write an Ingress's status chooses the address, hence the guard.
+	transport := netguard.Open().Transport()
+	transport.Proxy, transport.DisableKeepAlives = nil, true
+	return &gatewayCheck{transport: transport, waits: map[events.Ref]gatewayWait{}}
+}
+
+// patient reports whether the rollout with this order may still be held back.
+func (g *gatewayCheck) patient(ref events.Ref, order revision.Order, now time.Time) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	wait, ok := g.waits[ref]
+	if !ok || wait.order != order {
+		wait = gatewayWait{order, now.Add(gatewayPatience)}
+		g.waits[ref] = wait
+	}
+	return now.Before(wait.until)
+}
+
+func (g *gatewayCheck) forget(ref events.Ref) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.waits, ref)
+}
+
+// lags reports whether the gateway at HOST:PORT still answers for the route itself.
+func (g *gatewayCheck) lags(ctx context.Context, gateway string, r route, readyPath string) bool {
+	path := r.path
+	if strings.HasPrefix(readyPath+"/", strings.TrimSuffix(r.path, "/")+"/") && readyPath != "" {
+		path = readyPath // the server is known to answer this one well
+	}
+	switch got := g.ask(ctx, gateway, r.host, path); got.status {
+	case http.StatusBadGateway, http.StatusServiceUnavailable:
+		return true
+	case http.StatusNotFound:
+		return path == readyPath || got == g.ask(ctx, gateway, unroutedHost, path)
+	}
+	return false
+}
+
+type answer struct {
+	status int
+	body   string
+}
+
+// ask follows no redirect, and returns the zero answer if there is none.
+func (g *gatewayCheck) ask(ctx context.Context, gateway, host, path string) answer {
+	ctx, cancel := context.WithTimeout(ctx, gatewayTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+gateway+"/"+strings.TrimPrefix(path, "/"), nil)
+	if err != nil {
+		return answer{}
+	}
+	request.Host = host
+	response, err := g.transport.RoundTrip(request)
+	if err != nil {
+		return answer{}
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusNotFound {
+		return answer{status: response.StatusCode}
+	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
+	return answer{response.StatusCode, string(body)}
+}
