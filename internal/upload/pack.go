@@ -1,0 +1,175 @@
+package upload
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/registry/verify"
+	"github.com/slipway-ml/slipway/internal/source"
+)
+
+// A change to these changes the listings of the same files, and so their images.
+const (
+	// largeFile is the size from which a file is a blob of its own.
+	largeFile = 512 << 10
+	packBytes = 2 << 20
+	packFiles = 512
+)
+
+// Bundle is a set of local files, hashed and ready to send.
+type Bundle struct {
+	Listing source.Listing
+	root    string
+	blobs   []blob
+}
+
+// blob is the bytes of its files, one after another.
+type blob struct {
+	digest string
+	size   int64
+	// files point into the listing.
+	files []*source.File
+}
+
+func newBundle(root string, files []source.File) (*Bundle, error) {
+	b := &Bundle{Listing: source.Listing{Files: files}.Sorted(), root: root}
+	if err := b.Listing.Validate(); err != nil {
+		return nil, err
+	}
+	var small []ranked
+	for i := range b.Listing.Files {
+		switch file := &b.Listing.Files[i]; {
+		case file.Link != "":
+			file.Checksum = verify.Digest([]byte(file.Link))
+		case file.Size == 0:
+			file.Checksum = verify.Digest(nil)
+		case file.Size >= largeFile:
+			b.blobs = append(b.blobs, blob{size: file.Size, files: []*source.File{file}})
+		default:
+			sum := sha256.Sum256([]byte(file.Path))
+			small = append(small, ranked{file, binary.BigEndian.Uint64(sum[:])})
+		}
+	}
+	b.blobs = appendPacks(b.blobs, small)
+
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range b.blobs {
+		group.Go(func() error { return b.hashBlob(&b.blobs[i]) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// ranked is a file with the hash of its path.
+type ranked struct {
+	file *source.File
+	rank uint64
+}
+
+// appendPacks splits a run of files that is too much for one pack before the
+// file of lowest rank, and so on with each half. Sizes decide only whether a
+// run is split, never where, so an edit moves no boundary outside its own run.
+func appendPacks(blobs []blob, run []ranked) []blob {
+	if len(run) == 0 {
+		return blobs
+	}
+	var size int64
+	cut := 1
+	for i, r := range run {
+		size += r.file.Size
+		if i > 1 && r.rank < run[cut].rank {
+			cut = i
+		}
+	}
+	if size > packBytes || len(run) > packFiles {
+		return appendPacks(appendPacks(blobs, run[:cut]), run[cut:])
+	}
+	pack := blob{size: size}
+	for _, r := range run {
+		pack.files = append(pack.files, r.file)
+	}
+	return append(blobs, pack)
+}
+
+// hashBlob fills in the blob's digest, and its files' checksums and places.
+func (b *Bundle) hashBlob(bl *blob) error {
+	whole := sha256.New()
+	buf := make([]byte, 128<<10)
+	var offset int64
+	for _, file := range bl.files {
+		own, both := whole, io.Writer(whole)
+		if len(bl.files) > 1 {
+			own = sha256.New()
+			both = io.MultiWriter(own, whole)
+		}
+		if err := b.copyFile(both, file, buf); err != nil {
+			return err
+		}
+		file.Checksum, file.Offset = digestOf(own), offset
+		offset += file.Size
+	}
+	bl.digest = digestOf(whole)
+	for _, file := range bl.files {
+		file.Blob = bl.digest
+	}
+	return nil
+}
+
+func digestOf(h hash.Hash) string { return fmt.Sprintf("sha256:%x", h.Sum(nil)) }
+
+// copyFile checks the file's size, and its checksum once it has one.
+func (b *Bundle) copyFile(w io.Writer, file *source.File, buf []byte) error {
+	f, err := b.open(file)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	_, err = io.CopyBuffer(w, f, buf)
+	return err
+}
+
+func (b *Bundle) open(file *source.File) (*localFile, error) {
+	hostPath := filepath.Join(b.root, file.Path)
+	f, err := os.Open(hostPath)
+	if err != nil {
+		return nil, readFailure(hostPath, err)
+	}
+	return &localFile{f, verify.NewReader(f, file.Size, file.Checksum)}, nil
+}
+
+// localFile fails if the file is no longer as it was listed.
+type localFile struct {
+	file    *os.File
+	checked io.Reader
+}
+
+func (f *localFile) Read(p []byte) (int, error) {
+	n, err := f.checked.Read(p)
+	if err != nil && err != io.EOF {
+		err = readFailure(f.file.Name(), err)
+	}
+	return n, err
+}
+
+func (f *localFile) Close() error { return f.file.Close() }
+
+func readFailure(hostPath string, err error) error {
+	if errors.Is(err, verify.ErrMismatch) || errors.Is(err, fs.ErrNotExist) {
+		return fault.Permanent(fault.SourceChanged, "%s changed while it was being uploaded: try again once nothing is writing to it", hostPath)
+	}
+	return unreadable(err)
+}
