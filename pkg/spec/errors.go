@@ -106,8 +106,11 @@ func nearest(name string, known []string) string {
 	distance := func(candidate string) int {
 		candidate = strings.ToLower(candidate)
 		d := 2 * levenshtein.ComputeDistance(name, candidate)
-		if len(name) > 2 && (strings.Contains(candidate, name) || strings.Contains(name, candidate)) {
-			return min(d, 3) // "serviceAccount" is nearer to "serviceAccountName" than four edits
+		switch {
+		case strings.HasSuffix(candidate, "/"+name):
+			return 1 // "gpu" is nearer to "nvidia.com/gpu" than to "cpu"
+		case len(name) > 2 && (strings.Contains(candidate, name) || strings.Contains(name, candidate)):
+			return min(d, 3) // a part of a name counts as between one and two edits
 		}
 		return d
 	}

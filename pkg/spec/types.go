@@ -41,18 +41,21 @@ type ServiceSpec struct {
 	// Command replaces the image's entrypoint. $(VAR) expands as in Kubernetes; no shell runs.
 	Command []string `json:"command,omitempty"`
 	// Args replaces the image's arguments.
-	Args []string        `json:"args,omitempty"`
-	Env  []corev1.EnvVar `json:"env,omitempty"`
+	Args []string `json:"args,omitempty"`
+	// Env is as in Kubernetes. Slipway adds PORT, MODEL_DIR and MODEL_DIR_<NAME>.
+	Env []corev1.EnvVar `json:"env,omitempty"`
 	// Port is where the server listens, also in $PORT. The default is 8080.
 	Port int32 `json:"port,omitempty"`
 	// ReadyPath answers 2xx or 3xx once the server is ready. Without it, an open port counts.
 	ReadyPath string `json:"readyPath,omitempty"`
 	// Replicas is applied only when its value changes, so it undoes no scaling. The default is 1.
-	Replicas  *int32                       `json:"replicas,omitempty"`
+	Replicas *int32 `json:"replicas,omitempty"`
+	// Resources is as in Kubernetes.
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
 	// ServiceAccountName is the identity for pinning, seeding and serving.
-	ServiceAccountName string  `json:"serviceAccountName,omitempty"`
-	Models             []Model `json:"models,omitempty"`
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// Models are mounted read-only. MODEL_DIR names the first one's directory.
+	Models []Model `json:"models,omitempty"`
 	// Route makes the service reachable from outside the cluster.
 	Route   *Route   `json:"route,omitempty"`
 	Rollout *Rollout `json:"rollout,omitempty"`

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"github.com/invopop/jsonschema"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+const dnsLabel = `^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`
+
+// documentSchema is for editors and other languages. spec.Parse checks more, and has the last word.
+func documentSchema(r jsonschema.Reflector) *jsonschema.Schema {
+	r.Mapper = documentType
+	s := r.Reflect(spec.ModelService{})
+	s.Title = spec.KindModelService
+	s.PatternProperties = map[string]*jsonschema.Schema{"^x-": {Description: "Ignored. Holds YAML anchors."}}
+	property(s, "apiVersion").Const = spec.APIVersion
+	property(s, "kind").Const = spec.KindModelService
+
+	meta, service, model := s.Definitions["Metadata"], s.Definitions["ServiceSpec"], s.Definitions["Model"]
+	service.OneOf = eachRequired("image", "build")
+	s.Definitions["Build"].OneOf = eachRequired("base", "dockerfile", "python", "bento", "external")
+	model.OneOf = eachRequired("uri", "external")
+	property(meta, "name").Pattern = dnsLabel
+	property(meta, "namespace").Pattern = dnsLabel
+	property(model, "name").Pattern = dnsLabel
+	property(model, "sha256").Pattern = `^[0-9a-fA-F]{64}$`
+	property(model, "digest").Pattern = `^sha256:[0-9a-fA-F]{64}$`
+	property(model, "mountPath").Pattern = `^/`
+	property(service, "readyPath").Pattern = `^/`
+	property(s.Definitions["Route"], "path").Pattern = `^/`
+	property(service, "port").Minimum, property(service, "port").Maximum = "1", "65535"
+	property(service, "replicas").Minimum = "0"
+
+	walk(s, func(s *jsonschema.Schema) {
+		if s.Type == "string" && s.Pattern == "" && s.Const == nil && s.Enum == nil {
+			setTypes(s, "string", "number", "boolean") // read as the text that was written
+		}
+	})
+	return s
+}
+
+func documentType(t reflect.Type) *jsonschema.Schema {
+	switch t {
+	case reflect.TypeFor[resource.Quantity]():
+		return setTypes(&jsonschema.Schema{}, "string", "number")
+	case reflect.TypeFor[metav1.Duration]():
+		return &jsonschema.Schema{Type: "string", Pattern: `^([0-9.]+(ns|us|µs|ms|s|m|h))+$`}
+	case reflect.TypeFor[json.RawMessage]():
+		return &jsonschema.Schema{Type: "object"}
+	case reflect.TypeFor[spec.Delivery]():
+		return enum(spec.DeliveryVolume, spec.DeliveryInit, spec.DeliveryBake, spec.DeliveryImage)
+	}
+	return nil
+}
+
+// patchSchema is the document's, with every field optional and nullable.
+func patchSchema(r jsonschema.Reflector) *jsonschema.Schema {
+	s := documentSchema(r)
+	s.Description = "A merge patch (RFC 7386) for the newest document. Null removes a field; spec.models and spec.env merge by name."
+	s.Required = nil
+	for _, def := range s.Definitions {
+		def.Required, def.OneOf = nil, nil
+		allowNull(def)
+	}
+	for _, entry := range []*jsonschema.Schema{s.Definitions["Model"], s.Definitions["EnvVar"]} {
+		entry.Required = []string{"name"}
+		entry.Properties.Set("$patch", &jsonschema.Schema{Const: "delete", Description: "Removes the entry of this name."})
+	}
+	return s
+}
+
+func allowNull(s *jsonschema.Schema) {
+	walk(s, func(s *jsonschema.Schema) {
+		if types, several := s.Extras["type"].([]string); several {
+			setTypes(s, append(types, "null")...)
+		} else if s.Type != "" {
+			setTypes(s, s.Type, "null")
+		}
+		if s.Enum != nil {
+			s.Enum = append(s.Enum, nil)
+		}
+	})
+}

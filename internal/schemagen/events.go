@@ -1,0 +1,60 @@
+package main
+
+import (
+	"github.com/invopop/jsonschema"
+
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+func eventFile(name events.Name) string { return "events/" + string(name) + ".json" }
+
+// eventSchemas allow unknown fields and list no enums, as later versions add to
+// both. The document and its patch are the exception: there a typo is an error.
+func eventSchemas(r jsonschema.Reflector) map[events.Name]*jsonschema.Schema {
+	patch := patchSchema(r)
+	r.AllowAdditionalProperties, r.DoNotReference = true, true
+	noOptions := func() *jsonschema.Schema {
+		return &jsonschema.Schema{Version: jsonschema.Version, Type: "object", Description: "This request has no options: send {}."}
+	}
+	return map[events.Name]*jsonschema.Schema{
+		events.RequestCreated:    {Version: jsonschema.Version, Ref: "../" + documentFile, Description: "The document."},
+		events.RequestPatched:    patch,
+		events.RequestDeleted:    noOptions(),
+		events.RequestReplayed:   r.Reflect(events.ReplayOptions{}),
+		events.RequestRolledBack: r.Reflect(events.RollbackOptions{}),
+		events.RequestPromoted:   noOptions(),
+		events.RequestScaled:     noOptions(),
+		events.RequestRestarted:  noOptions(),
+		events.RequestStopped:    noOptions(),
+		events.RequestStarted:    noOptions(),
+		events.RequestPlanned:    r.Reflect(events.Planned{}),
+		events.RequestRejected:   r.Reflect(events.Dropped{}),
+		events.RequestSuperseded: r.Reflect(events.Dropped{}),
+		events.ImageBuilt:        builtSchema(r),
+		events.ModelsSeeded:      seededSchema(r),
+		events.StageFailed:       r.Reflect(events.Failed{}),
+		events.ServiceReady:      r.Reflect(events.Served{}),
+		events.ServiceStopped:    r.Reflect(events.Served{}),
+		events.ServiceRemoved:    r.Reflect(events.Served{}),
+		events.ServiceDegraded:   r.Reflect(events.Health{}),
+		events.ServiceRecovered:  r.Reflect(events.Health{}),
+	}
+}
+
+func builtSchema(r jsonschema.Reflector) *jsonschema.Schema {
+	s := r.Reflect(events.Built{})
+	s.AnyOf = eachRequired("revision", "key")
+	return s
+}
+
+func seededSchema(r jsonschema.Reflector) *jsonschema.Schema {
+	s := r.Reflect(events.Seeded{})
+	models := property(s, "models")
+	models.Items.Required = []string{"name"}
+	setTypes(models, "array", "null") // a revision may have no models
+
+	outside := &jsonschema.Schema{Required: []string{"key"}, Properties: jsonschema.NewProperties()}
+	outside.Properties.Set("models", &jsonschema.Schema{Type: "array", Items: &jsonschema.Schema{Required: []string{"uri"}}})
+	s.AnyOf = append(eachRequired("revision"), outside)
+	return s
+}

@@ -1,0 +1,108 @@
+// Command schemagen writes the JSON Schemas of the document and of each event's
+// data to docs/schemas. Run it from the repository's root.
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+
+	"github.com/invopop/jsonschema"
+)
+
+const (
+	module       = "github.com/slipway-ml/slipway"
+	outDir       = "docs/schemas"
+	documentFile = "modelservice.json"
+)
+
+func main() {
+	if err := write(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func write() error {
+	files, err := generate()
+	if err != nil {
+		return err
+	}
+	for name, data := range files {
+		path := filepath.Join(outDir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, data, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// generate returns each file's content by its path in outDir.
+func generate() (map[string][]byte, error) {
+	// The reflector is passed by value, so each schema adds its own settings.
+	r := jsonschema.Reflector{Anonymous: true, ExpandedStruct: true}
+	if err := r.AddGoComments(module, "pkg", jsonschema.WithFullComment()); err != nil {
+		return nil, fmt.Errorf("read the Go comments (run this from the repository's root): %w", err)
+	}
+	schemas := map[string]*jsonschema.Schema{documentFile: documentSchema(r)}
+	for name, schema := range eventSchemas(r) {
+		schema.Title = name.Type()
+		schemas[eventFile(name)] = schema
+	}
+	files := map[string][]byte{}
+	for name, schema := range schemas {
+		data, err := json.MarshalIndent(schema, "", "  ")
+		if err != nil {
+			return nil, fmt.Errorf("encode %s: %w", name, err)
+		}
+		files[name] = append(data, '\n')
+	}
+	return files, nil
+}
+
+func property(s *jsonschema.Schema, name string) *jsonschema.Schema { return s.Properties.Value(name) }
+
+// setTypes works around Schema.Type holding only one type.
+func setTypes(s *jsonschema.Schema, types ...string) *jsonschema.Schema {
+	s.Type, s.Extras = "", map[string]any{"type": types}
+	return s
+}
+
+// eachRequired returns one schema a field, for oneOf and anyOf.
+func eachRequired(fields ...string) []*jsonschema.Schema {
+	var schemas []*jsonschema.Schema
+	for _, field := range fields {
+		schemas = append(schemas, &jsonschema.Schema{Required: []string{field}})
+	}
+	return schemas
+}
+
+func enum[T ~string](values ...T) *jsonschema.Schema {
+	s := &jsonschema.Schema{Type: "string"}
+	for _, v := range values {
+		s.Enum = append(s.Enum, v)
+	}
+	return s
+}
+
+// walk visits s and the schemas of everything that it may hold.
+func walk(s *jsonschema.Schema, visit func(*jsonschema.Schema)) {
+	if s == nil || s == jsonschema.FalseSchema || s == jsonschema.TrueSchema {
+		return
+	}
+	visit(s)
+	walk(s.Items, visit)
+	walk(s.AdditionalProperties, visit)
+	for _, def := range s.Definitions {
+		walk(def, visit)
+	}
+	if s.Properties != nil {
+		for p := range s.Properties.ValuesFromOldest() {
+			walk(p, visit)
+		}
+	}
+}
