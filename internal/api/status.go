@@ -21,6 +21,8 @@ const (
 	PhaseFailed      Phase = "Failed"
 	PhaseSuperseded  Phase = "Superseded"
 	PhaseDeleting    Phase = "Deleting"
+	// PhaseDeleted shows only in the answer to a deletion.
+	PhaseDeleted Phase = "Deleted"
 )
 
 // State is how far one stage has come.

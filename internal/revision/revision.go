@@ -3,6 +3,7 @@
 package revision
 
 import (
+	"slices"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/api"
@@ -23,6 +24,8 @@ type Revision struct {
 	// Image and Models are the results of build and seed. Models is in the document's order.
 	Image  *Image  `json:"image,omitempty"`
 	Models []Model `json:"models,omitempty"`
+	// Inherited holds, by name, what an earlier revision seeded from the pins that this one kept.
+	Inherited map[string]Model `json:"inherited,omitempty"`
 
 	// Stages holds what each stage last reported. Work that is queued or in a
 	// worker's hands shows in its task instead.
@@ -39,6 +42,14 @@ type Revision struct {
 
 // Spec is the document's spec with its defaults.
 func (r *Revision) Spec() spec.ServiceSpec { return r.Document.Spec.WithDefaults() }
+
+// Planned reports whether every input was pinned.
+func (r *Revision) Planned() bool { return r.Stages[events.StagePlan].State == api.StateSucceeded }
+
+// FailedStages lists the stages that gave up, in pipeline order.
+func (r *Revision) FailedStages() []events.Stage {
+	return slices.DeleteFunc(events.Stages(), func(s events.Stage) bool { return r.Stages[s].State != api.StateFailed })
+}
 
 // Cause identifies a request.
 type Cause struct {

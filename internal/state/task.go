@@ -49,6 +49,7 @@ type Task struct {
 	// Place is set for plan.
 	Place     Place     `json:"place,omitzero"`
 	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
 
 	Status api.Stage `json:"status"`
 	Log    Log       `json:"log,omitempty"`
@@ -64,7 +65,10 @@ type Task struct {
 func (tx *Tx) Task(id TaskID) *Task { return get[Task](tx, id.key()) }
 
 // PutTask stores a task.
-func (tx *Tx) PutTask(t *Task) { put(tx, t.ID.key(), t) }
+func (tx *Tx) PutTask(t *Task) {
+	t.UpdatedAt = tx.Now
+	put(tx, t.ID.key(), t)
+}
 
 // CancelTask deletes a task. A worker that runs it stops, and cannot commit.
 func (tx *Tx) CancelTask(id TaskID) { tx.delete(id.key()) }
@@ -77,19 +81,13 @@ func (tx *Tx) Tasks(stage events.Stage, ref events.Ref) []*Task {
 // AllTasks lists every task, which also spares later reads of tasks their round trips.
 func (tx *Tx) AllTasks() []*Task { return list[Task](tx, tasksPrefix) }
 
-// UnclaimedTasks lists a stage's tasks that no worker holds, and counts all of its tasks.
-func (tx *Tx) UnclaimedTasks(stage events.Stage) (unclaimed []*Task, total int) {
-	tasks := list[Task](tx, tasksPrefix+string(stage)+"/")
-	if len(tasks) > 0 {
-		tx.keys(claimsPrefix + string(stage) + "/")
-	}
-	for _, t := range tasks {
-		if tx.value(claimsPrefix+t.ID.path()) == nil {
-			unclaimed = append(unclaimed, t)
-		}
-	}
-	return unclaimed, len(tasks)
+// StageTasks lists a stage's tasks.
+func (tx *Tx) StageTasks(stage events.Stage) []*Task {
+	return list[Task](tx, tasksPrefix+string(stage)+"/")
 }
+
+// Claimed reports whether a worker holds the task.
+func (tx *Tx) Claimed(id TaskID) bool { return tx.value(claimsPrefix+id.path()) != nil }
 
 // QueuedNamespaces returns the namespaces with a task in the stage that no worker has yet begun.
 func (s *Store) QueuedNamespaces(ctx context.Context, stage events.Stage) (map[string]bool, error) {

@@ -1,0 +1,49 @@
+package intake
+
+import (
+	"slices"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/state"
+)
+
+// Find returns the record of an event that was accepted before, or nil. Its
+// errors are permanent: the event contradicts an earlier one.
+func (in Event) Find(tx *state.Tx) (*state.Request, error) {
+	req := tx.Request(in.Ref.Namespace, in.Cause.Key)
+	if req != nil && req.DataDigest != in.dataDigest() {
+		return nil, fault.Permanent(fault.IDReused,
+			"the source %q has already sent an event with the id %q and other data; give each request an id of its own", in.Cause.Source, in.Cause.ID)
+	}
+	if result := in.external; req == nil && result != nil {
+		first := tx.External(result.Ref, result.Stage, result.Key)
+		if first != nil && (first.Image != result.Image || !slices.Equal(first.Models, result.Models)) {
+			return nil, fault.Permanent(fault.KeyReused, "the key %q already has another result, and the first one stands; use a new key", result.Key)
+		}
+	}
+	return req, nil
+}
+
+// Record accepts an event at its place, unless it was accepted before.
+func (in Event) Record(tx *state.Tx, place state.Place) (*state.Request, error) {
+	if req, err := in.Find(tx); req != nil || err != nil {
+		return req, err
+	}
+	req := &state.Request{Ref: in.Ref, Event: in.Name, Cause: in.Cause, DataDigest: in.dataDigest(), AcceptedAt: tx.Now}
+	if in.external == nil {
+		tx.PutTask(&state.Task{
+			ID: lifecycle.PlanTask(in.Ref, in.Cause.Key), Signal: in.Message, Place: place, CreatedAt: tx.Now,
+			Status: api.Stage{State: api.StatePending},
+		})
+	} else {
+		result := *in.external
+		req.ExternalKey, result.At = result.Key, tx.Now
+		if tx.External(result.Ref, result.Stage, result.Key) == nil {
+			tx.PutExternal(&result)
+		}
+	}
+	tx.PutRequest(req)
+	return req, nil
+}

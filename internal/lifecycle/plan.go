@@ -1,0 +1,108 @@
+package lifecycle
+
+import (
+	"fmt"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// Start makes a pinned revision the one to build, seed and deploy, in place of any in progress.
+func Start(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.Request, plan *state.Task) error {
+	isNew := adopt(tx, svc, rev, req, plan, nil)
+	supersede(tx, svc, fault.Superseded, fmt.Sprintf("revision %d took its place", rev.Number))
+	svc.Planned = rev.Number
+	if svc.RollingOut() {
+		svc.SetGoal(svc.Serving)
+	}
+	return run(tx, svc, rev, req, isNew, []events.Stage{events.StageBuild, events.StageSeed})
+}
+
+// FailPlan records a revision that could not be pinned, so that it can be seen
+// and replayed. Whatever is in progress goes on.
+func FailPlan(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.Request, plan *state.Task, f *fault.Error) {
+	req.Revision, req.Changed = rev.Number, adopt(tx, svc, rev, req, plan, f)
+	tx.PutRevision(rev)
+	tx.PutService(svc)
+	end(tx, req, failure(rev, events.StagePlan), Status(tx, svc, rev))
+}
+
+// adopt makes rev the service's newest revision, and reports whether its number is new.
+func adopt(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.Request, plan *state.Task, f *fault.Error) bool {
+	isNew := rev.Number > svc.Newest
+	svc.Life, svc.Newest = state.Present, rev.Number
+	rev.Cause, rev.CreatedAt = req.Cause, tx.Now
+	rev.Stages = map[events.Stage]api.Stage{}
+	result := plan.Status
+	if !isNew {
+		earlier := tx.Revision(rev.Ref, rev.Number)
+		rev.CreatedAt = earlier.CreatedAt
+		result.Attempts += earlier.Stages[events.StagePlan].Attempts
+	}
+	conclude(tx, rev, events.StagePlan, result, plan.Log, f)
+	return isNew
+}
+
+// Rerun makes a request wait for the planned revision, and runs the given stages of it again.
+func Rerun(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.Request, stages []events.Stage) error {
+	if len(stages) > 0 {
+		rev.Cause = req.Cause
+	}
+	return run(tx, svc, rev, req, false, stages)
+}
+
+func run(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.Request, changed bool, stages []events.Stage) error {
+	signal, err := await(tx, svc, req, events.Planned{Revision: rev.Number, Digest: rev.Digest(), Changed: changed})
+	if err != nil || len(stages) == 0 {
+		return err
+	}
+	for _, stage := range stages {
+		enqueue(tx, rev, stage, signal)
+	}
+	tx.PutRevision(rev)
+	return nil
+}
+
+// supersede cancels what is left to do for the planned revision, and ends the requests that wait for it.
+func supersede(tx *state.Tx, svc *state.Service, reason fault.Reason, message string) {
+	rev := tx.Revision(svc.Ref, svc.Planned)
+	if rev == nil {
+		return
+	}
+	if rev.ReadyAt.IsZero() {
+		for _, stage := range events.Stages()[1:] {
+			tx.CancelTask(RevisionTask(stage, rev.Ref, rev.Number))
+			if left := rev.Stages[stage]; left.State == api.StateRunning {
+				rev.Stages[stage] = api.Stage{State: api.StatePending, Attempts: left.Attempts}
+			}
+		}
+		rev.Superseded = true
+		tx.PutRevision(rev)
+	}
+	if len(svc.Waiters) > 0 {
+		status := Status(tx, svc, rev)
+		status.Phase, status.Reason, status.Message = api.PhaseSuperseded, reason, message
+		endWaiters(tx, svc, svc.Waiters, dropped(events.RequestSuperseded, reason, message), status)
+	}
+}
+
+// Delete cancels the service's work and has the deployer take it down. Where
+// there is no service it leaves a tombstone, against earlier requests still on their way.
+func Delete(tx *state.Tx, svc *state.Service, req *state.Request) error {
+	switch svc.Life {
+	case state.Absent:
+		tx.PutService(svc)
+		end(tx, req, notice{events.StageDeploy, events.ServiceRemoved, events.Served{}}, deletedStatus(svc.Ref, 0))
+		return nil
+	case state.Present:
+		supersede(tx, svc, fault.Deleted, "a later request deleted the service")
+		svc.Life, svc.Planned = state.Deleting, 0
+		svc.SetGoal(0)
+	case state.Deleting:
+	}
+	_, err := await(tx, svc, req, events.Planned{Revision: svc.Newest})
+	return err
+}

@@ -1,0 +1,94 @@
+package lifecycle
+
+import (
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// RevisionTask is the id of a stage's work on a revision.
+func RevisionTask(stage events.Stage, ref events.Ref, number int) state.TaskID {
+	return state.TaskID{Stage: stage, Ref: ref, Revision: number}
+}
+
+// enqueue makes a stage's task. One that ran before keeps its log and its count of attempts.
+func enqueue(tx *state.Tx, rev *revision.Revision, stage events.Stage, signal state.Message) {
+	task := &state.Task{
+		ID: RevisionTask(stage, rev.Ref, rev.Number), Signal: signal, CreatedAt: tx.Now,
+		Status: api.Stage{State: api.StatePending, Attempts: rev.Stages[stage].Attempts},
+	}
+	if task.Status.Attempts > 0 {
+		task.Log = tx.Log(rev.Ref, rev.Number, stage)
+	}
+	rev.Stages[stage] = task.Status
+	tx.PutTask(task)
+}
+
+// conclude writes a stage's result into the revision: success, unless there is a fault.
+func conclude(tx *state.Tx, rev *revision.Revision, stage events.Stage, result api.Stage, log state.Log, f *fault.Error) {
+	result.State, result.Reason, result.Message, result.FinishedAt = api.StateSucceeded, "", "", tx.Now
+	if f != nil {
+		result.State, result.Reason, result.Message = api.StateFailed, f.Reason, state.Clip(f.Error())
+		log = log.Append("failed: " + f.Error())
+	}
+	rev.Stages[stage] = result
+	tx.PutLog(rev.Ref, rev.Number, stage, log)
+}
+
+// Built records a revision's image.
+func Built(tx *state.Tx, task *state.Task, image revision.Image, cached bool) {
+	rev := tx.Revision(task.ID.Ref, task.ID.Revision)
+	rev.Image = &image
+	task.Status.Cached = cached
+	succeed(tx, rev, task, notice{events.StageBuild, events.ImageBuilt, events.Built{Revision: rev.Number, Image: image.Ref}})
+}
+
+// Seeded records a revision's models.
+func Seeded(tx *state.Tx, task *state.Task, models []revision.Model, cached bool) {
+	rev := tx.Revision(task.ID.Ref, task.ID.Revision)
+	rev.Models = models
+	task.Status.Cached = cached
+	succeed(tx, rev, task, notice{events.StageSeed, events.ModelsSeeded, events.Seeded{Revision: rev.Number, Models: describeModels(rev)}})
+}
+
+// succeed ends build or seed. Whichever ends second makes the deployer's task.
+func succeed(tx *state.Tx, rev *revision.Revision, task *state.Task, result notice) {
+	conclude(tx, rev, task.ID.Stage, task.Status, task.Log, nil)
+	tx.CancelTask(task.ID)
+	if failed := rev.FailedStages(); len(failed) > 0 {
+		// Only a replay of one of two failed stages can still be waiting.
+		svc := tx.Service(rev.Ref)
+		endWaiters(tx, svc, svc.Waiters, failure(rev, failed[0]), Status(tx, svc, rev))
+	}
+	signal := result.send(tx, rev.Ref, rev.Cause)
+	if rev.Stages[events.StageBuild].State == api.StateSucceeded && rev.Stages[events.StageSeed].State == api.StateSucceeded {
+		enqueue(tx, rev, events.StageDeploy, signal)
+	}
+	tx.PutRevision(rev)
+}
+
+// Fail gives up on a task of build, seed or deploy. The other of build and seed
+// goes on, so that a replay need not do its work again.
+func Fail(tx *state.Tx, task *state.Task, f *fault.Error) {
+	rev := tx.Revision(task.ID.Ref, task.ID.Revision)
+	conclude(tx, rev, task.ID.Stage, task.Status, task.Log, f)
+	tx.CancelTask(task.ID)
+	announceFailure(tx, tx.Service(rev.Ref), rev, task.ID.Stage)
+}
+
+func announceFailure(tx *state.Tx, svc *state.Service, rev *revision.Revision, stage events.Stage) {
+	tx.PutRevision(rev)
+	if len(svc.Waiters) == 0 {
+		failure(rev, stage).send(tx, rev.Ref, rev.Cause)
+	}
+	endWaiters(tx, svc, svc.Waiters, failure(rev, stage), Status(tx, svc, rev))
+}
+
+func failure(rev *revision.Revision, stage events.Stage) notice {
+	s := rev.Stages[stage]
+	return notice{stage, events.StageFailed, events.Failed{
+		Revision: rev.Number, Stage: stage, Reason: string(s.Reason), Message: s.Message, Attempts: s.Attempts,
+	}}
+}

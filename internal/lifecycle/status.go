@@ -1,0 +1,148 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+func blankStatus(ref events.Ref) api.Status {
+	status := api.Status{
+		Namespace: ref.Namespace, Kind: ref.Kind, Name: ref.Name, Phase: api.PhaseProgressing,
+		Models: []events.Model{}, Stages: map[events.Stage]api.Stage{},
+	}
+	if ref.Kind == events.KindModelService {
+		status.Kind = spec.KindModelService
+	}
+	for _, stage := range events.Stages() {
+		status.Stages[stage] = api.Stage{State: api.StatePending}
+	}
+	return status
+}
+
+func deletedStatus(ref events.Ref, number int) api.Status {
+	status := blankStatus(ref)
+	status.Revision, status.Phase = number, api.PhaseDeleted
+	return status
+}
+
+func serviceStatus(svc *state.Service) api.Status {
+	status := blankStatus(svc.Ref)
+	status.Labels, status.ServingRevision = svc.Labels, svc.Serving
+	if svc.Serving > 0 {
+		status.URL, status.Address = svc.URL, svc.Address
+	}
+	return status
+}
+
+// Status describes one revision.
+func Status(tx *state.Tx, svc *state.Service, rev *revision.Revision) api.Status {
+	status := serviceStatus(svc)
+	status.Revision, status.Models = rev.Number, describeModels(rev)
+	status.Notices, status.Changes, status.RollbackOf = rev.Notices, rev.Changes, rev.RollbackOf
+	status.CreatedAt, status.ReadyAt = rev.CreatedAt, rev.ReadyAt
+	if rev.Image != nil {
+		status.Image = rev.Image.Ref
+	}
+	for stage, reported := range rev.Stages {
+		if reported.State == api.StatePending {
+			if task := tx.Task(RevisionTask(stage, rev.Ref, rev.Number)); task != nil {
+				reported = task.Status
+			}
+		}
+		status.Stages[stage] = reported
+	}
+	switch failed := rev.FailedStages(); {
+	case svc.Life == state.Deleting:
+		status.Phase = api.PhaseDeleting
+	case len(failed) > 0:
+		first := rev.Stages[failed[0]]
+		status.Phase, status.Reason, status.Message, status.FailedAt = api.PhaseFailed, first.Reason, first.Message, first.FinishedAt
+	case rev.Number != svc.Serving && (rev.Superseded || !rev.ReadyAt.IsZero()):
+		status.Phase, status.Reason, status.Message = api.PhaseSuperseded, fault.Superseded, "a later revision took its place"
+	case rev.Number != svc.Serving:
+	case svc.Degraded != nil:
+		status.Phase, status.Reason, status.Message = api.PhaseDegraded, svc.Degraded.Reason, svc.Degraded.Message
+	case *rev.Spec().Replicas == 0:
+		status.Phase = api.PhaseStopped
+	default:
+		status.Phase = api.PhaseReady
+	}
+	return status
+}
+
+// describeModels falls back on the pins until the models are seeded.
+func describeModels(rev *revision.Revision) []events.Model {
+	models := []events.Model{}
+	for i, m := range rev.Document.Spec.Models {
+		pin := rev.Pins.Models[m.Name]
+		model := events.Model{Name: m.Name, Files: pin.Count, Bytes: pin.Bytes, Verified: events.VerifiedNone}
+		if i < len(rev.Models) {
+			seeded := rev.Models[i]
+			model.Digest, model.Files, model.Bytes, model.Verified = seeded.Digest, seeded.Files, seeded.Bytes, seeded.Verified
+		}
+		models = append(models, model)
+	}
+	return models
+}
+
+// Current describes a service by its newest revision. While a later request
+// waits to be planned, the service is Progressing: Ready would look like the
+// answer to that request. It reports false if there is no such service.
+func Current(tx *state.Tx, svc *state.Service) (api.Status, bool) {
+	status := serviceStatus(svc)
+	if svc.Life != state.Absent {
+		status = Status(tx, svc, tx.Revision(svc.Ref, svc.Newest))
+	}
+	waiting := slices.DeleteFunc(tx.Tasks(events.StagePlan, svc.Ref), func(t *state.Task) bool {
+		return t.Place.Before(svc.Place) || t.Signal.Subject == svc.Ref.Subject(events.RequestDeleted)
+	})
+	if len(waiting) == 0 || svc.Life == state.Deleting {
+		return status, svc.Life != state.Absent
+	}
+	status.Phase, status.Reason, status.Message, status.FailedAt = api.PhaseProgressing, "", "", time.Time{}
+	status.Stages = blankStatus(svc.Ref).Stages
+	status.Stages[events.StagePlan] = waiting[0].Status
+	return status, true
+}
+
+// RequestStatus describes a request: as it ended, or by how far it has come.
+func RequestStatus(tx *state.Tx, req *state.Request) api.Status {
+	if req.Outcome != nil {
+		return *req.Outcome
+	}
+	svc := tx.Service(req.Ref)
+	status := serviceStatus(svc)
+	var outcome events.Name
+	if req.ExternalKey != "" {
+		if rev := tx.Revision(req.Ref, svc.Planned); rev != nil && usesExternal(rev, req) {
+			status = Status(tx, svc, rev)
+			outcome = map[api.Phase]events.Name{
+				api.PhaseReady: events.ServiceReady, api.PhaseStopped: events.ServiceStopped, api.PhaseFailed: events.StageFailed,
+			}[status.Phase]
+		}
+	} else if rev := tx.Revision(req.Ref, req.Revision); rev != nil {
+		status = Status(tx, svc, rev)
+		if status.Phase == api.PhaseReady || status.Phase == api.PhaseStopped {
+			status.Phase = api.PhaseProgressing // until the deployer has looked
+		}
+	} else if task := tx.Task(PlanTask(req.Ref, req.Cause.Key)); task != nil {
+		status.Stages[events.StagePlan] = task.Status
+	}
+	status.Request = &api.Request{ID: req.Cause.ID, Source: req.Cause.Source, Changed: req.Changed, Outcome: outcome}
+	return status
+}
+
+func usesExternal(rev *revision.Revision, req *state.Request) bool {
+	s := rev.Document.Spec
+	if req.Event == events.ImageBuilt {
+		return s.Build != nil && s.Build.External == req.ExternalKey
+	}
+	return slices.ContainsFunc(s.Models, func(m spec.Model) bool { return m.External == req.ExternalKey })
+}

@@ -1,0 +1,85 @@
+package revision
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// Digest covers the spec and the pins: revisions with equal digests are the same request.
+func (r *Revision) Digest() string { return digest(r.Spec(), r.Pins) }
+
+// SameSpec reports whether two revisions ask for the same, whatever that was pinned to.
+func (r *Revision) SameSpec(other *Revision) bool { return digest(r.Spec()) == digest(other.Spec()) }
+
+// BuildInputs covers all that decides the image.
+func (r *Revision) BuildInputs() string {
+	var external, context string
+	if build := r.Document.Spec.Build; build != nil {
+		external = build.External
+	}
+	if r.Pins.Context != nil {
+		context = r.Pins.Context.Listing
+	}
+	return digest(r.Document.Spec.Build != nil, external, r.Pins.Platform, r.Pins.Image, context)
+}
+
+// SamePod reports whether a replica of one revision would do for the other.
+func (r *Revision) SamePod(other *Revision) bool {
+	pod := func(r *Revision) string {
+		s := r.Spec()
+		s.Image, s.Build, s.Replicas, s.Route, s.Rollout = "", nil, nil, nil, nil
+		return digest(s, r.BuildInputs(), r.Pins.Models)
+	}
+	return pod(r) == pod(other)
+}
+
+// ChangesFrom names what differs from an earlier revision.
+func (r *Revision) ChangesFrom(old *Revision) []string {
+	was, now := old.Spec(), r.Spec()
+	var changes []string
+	note := func(name string, before, after any) {
+		if digest(before) != digest(after) {
+			changes = append(changes, name)
+		}
+	}
+	note("image", []any{was.Image, was.Build, old.BuildInputs()}, []any{now.Image, now.Build, r.BuildInputs()})
+	for _, m := range slices.Concat(now.Models, was.Models) {
+		if name := "model " + m.Name; !slices.Contains(changes, name) {
+			note(name, []any{old.Model(m.Name), old.Pins.Models[m.Name]}, []any{r.Model(m.Name), r.Pins.Models[m.Name]})
+		}
+	}
+	note("command", was.Command, now.Command)
+	note("args", was.Args, now.Args)
+	note("env", was.Env, now.Env)
+	note("port", was.Port, now.Port)
+	note("readyPath", was.ReadyPath, now.ReadyPath)
+	note("replicas", was.Replicas, now.Replicas)
+	note("resources", was.Resources, now.Resources)
+	note("serviceAccountName", was.ServiceAccountName, now.ServiceAccountName)
+	note("route", was.Route, now.Route)
+	note("rollout", was.Rollout, now.Rollout)
+	note("podTemplate", was.PodTemplate, now.PodTemplate)
+	return changes
+}
+
+// Model returns the spec of a model, with its defaults, or nil.
+func (r *Revision) Model(name string) *spec.Model {
+	models := r.Spec().Models
+	if i := slices.IndexFunc(models, func(m spec.Model) bool { return m.Name == name }); i >= 0 {
+		return &models[i]
+	}
+	return nil
+}
+
+// digest hashes parts of a revision, which has been through JSON and so encodes.
+func digest(parts ...any) string {
+	data, err := json.Marshal(parts)
+	if err != nil {
+		panic(err)
+	}
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(data))
+}

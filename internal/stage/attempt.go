@@ -1,0 +1,239 @@
+package stage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/state"
+)
+
+const (
+	firstBackoff = 250 * time.Millisecond
+	maxBackoff   = time.Minute
+	// maxCrashes stops a task that kills its workers from killing them for ever.
+	maxCrashes = 10
+	// handBack bounds the last write of a worker that is shutting down.
+	handBack = 2 * time.Second
+	// atOnce asks for a message again with no delay to speak of.
+	atOnce = time.Millisecond
+)
+
+var (
+	errNoTask     = errors.New("the task is finished or cancelled")
+	errBackingOff = errors.New("the task is backing off")
+)
+
+// process makes one attempt at a task. It returns how long until its signal
+// should come again, or 0 if the signal is spent.
+func (l *loop) process(ctx context.Context, signal Signal) (again time.Duration) {
+	var task *state.Task
+	var receipt *state.Receipt
+	claim, err := l.Store.ClaimTask(ctx, signal.Task, func(tx *state.Tx) error {
+		if task = tx.Task(signal.Task); task == nil {
+			receipt = tx.Receipt(signal.Task)
+			return errNoTask
+		}
+		if tx.Now.Before(task.NotBefore) {
+			return errBackingOff
+		}
+		begin(tx, task)
+		return nil
+	})
+	switch {
+	case errors.Is(err, errNoTask):
+		if receipt != nil && receipt.SignalID == signal.EventID && receipt.Answer != nil {
+			if l.Bus.Publish(ctx, *receipt.Answer) != nil {
+				return retryPause
+			}
+		}
+		return 0
+	case errors.Is(err, errBackingOff):
+		return max(time.Until(task.NotBefore), atOnce)
+	case errors.Is(err, state.ErrClaimed):
+		return retryPause
+	case err != nil:
+		l.warn(ctx, err, "cannot claim a task")
+		return retryPause
+	}
+
+	work := newWork(l.Env, task)
+	commit, err := l.run(ctx, claim, work)
+	again, err = l.settle(ctx, claim, work, commit, err)
+	if err != nil {
+		go claim.Release()
+		if errors.Is(err, errNoTask) {
+			work.Log.Info().Msg("cancelled")
+			return 0
+		}
+		work.Log.Warn().Err(err).Msg("the result was not committed")
+		return retryPause
+	}
+	return again
+}
+
+// begin counts the attempt before it runs, so that one which ends in a crash counts too.
+func begin(tx *state.Tx, task *state.Task) {
+	if task.Status.State == api.StateRunning {
+		task.Crashes++
+		task.Log = task.Log.Append(fmt.Sprintf("the worker of attempt %d was lost", task.Status.Attempts))
+	}
+	task.Status.State = api.StateRunning
+	task.Status.Attempts++
+	if task.Status.StartedAt.IsZero() {
+		task.Status.StartedAt = tx.Now
+	}
+	tx.PutTask(task)
+}
+
+// run calls the handler, and stops it if the lease is lost or the task cancelled.
+func (l *loop) run(ctx context.Context, claim *state.Claim, work *Work) (commit Commit, err error) {
+	if work.Task.Crashes >= maxCrashes {
+		return nil, fault.Permanent(fault.WorkerLost,
+			"%d workers in a row died during this work; see whether they ran out of memory, then replay", work.Task.Crashes)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		l.awaitCancellation(ctx, claim, work.Task.ID)
+	}()
+	defer func() {
+		if r := recover(); r != nil {
+			work.Log.Error().Str("stack", string(debug.Stack())).Msgf("panic: %v", r)
+			commit, err = nil, fault.Permanent(fault.InternalError, "Slipway has a bug here (%v); its log has the details", r)
+		}
+	}()
+	return l.handler.Run(ctx, work)
+}
+
+func (l *loop) awaitCancellation(ctx context.Context, claim *state.Claim, id state.TaskID) {
+	// Most runs are over before a watch would be in place.
+	if !Sleep(ctx, 50*time.Millisecond) {
+		return
+	}
+	for changes := l.Store.WatchTask(ctx, id); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-claim.Lost():
+			return
+		case <-changes:
+		}
+		var gone bool
+		err := l.Store.View(ctx, func(tx *state.Tx) error {
+			gone = tx.Task(id) == nil || tx.Fence(claim) != nil
+			return nil
+		})
+		if err == nil && gone {
+			return
+		}
+	}
+}
+
+// settle records how a run ended, and gives up the claim in the same transaction.
+func (l *loop) settle(ctx context.Context, claim *state.Claim, work *Work, commit Commit, runErr error) (again time.Duration, err error) {
+	if claim.IsLost() {
+		return 0, state.ErrFenced
+	}
+	if ctx.Err() != nil {
+		if runErr != nil {
+			runErr = fault.Waiting(fault.WorkerLost, atOnce, "its worker was shut down; another will go on")
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), handBack)
+		defer cancel()
+	}
+	if runErr == nil {
+		if runErr = l.finish(ctx, claim, work, commit); runErr == nil {
+			work.Log.Info().Msg("done")
+			return 0, nil
+		}
+	}
+	f := fault.Of(runErr)
+	if f.Kind == fault.KindPermanent || f.Kind == fault.KindTransient && l.budgetSpent(work.Task) {
+		runErr = l.finish(ctx, claim, work, func(tx *state.Tx, task *state.Task) error { return l.handler.GiveUp(tx, task, f) })
+		if runErr == nil {
+			work.Log.Warn().Str("reason", string(f.Reason)).Err(f).Msg("gave up")
+			return 0, nil
+		}
+		f = fault.Of(runErr)
+	}
+	err = l.fenced(ctx, claim, work, func(tx *state.Tx, task *state.Task) error {
+		again = l.postpone(tx, task, f)
+		return nil
+	})
+	if err == nil && f.Kind != fault.KindWaiting {
+		work.Log.Warn().Str("reason", string(f.Reason)).Err(f).Stringer("retryIn", again).Msg("the attempt failed")
+	}
+	return again, err
+}
+
+func (l *loop) finish(ctx context.Context, claim *state.Claim, work *Work, commit Commit) error {
+	return l.fenced(ctx, claim, work, func(tx *state.Tx, task *state.Task) error {
+		if err := commit(tx, task); err != nil {
+			return err
+		}
+		tx.CompleteTask(task)
+		return nil
+	})
+}
+
+// fenced commits only while the claim is held and the task is wanted. It rides
+// out a failing etcd rather than throw the work away: if a try did go through,
+// the claim went with it, so the next one cannot commit a second time.
+func (l *loop) fenced(ctx context.Context, claim *state.Claim, work *Work, commit Commit) error {
+	for {
+		err := l.Commit(ctx, func(tx *state.Tx) error {
+			if err := tx.Fence(claim); err != nil {
+				return err
+			}
+			task := tx.Task(work.Task.ID)
+			if task == nil {
+				return errNoTask
+			}
+			task.Log = work.lines()
+			tx.Release(claim)
+			return commit(tx, task)
+		})
+		if err == nil || fault.Of(err).Reason != fault.Unavailable || claim.IsLost() || !Sleep(ctx, retryPause/4) {
+			return err
+		}
+	}
+}
+
+func (l *loop) budgetSpent(task *state.Task) bool {
+	if task.FailingSince.IsZero() {
+		return l.Config.RetryFor == 0
+	}
+	return time.Since(task.FailingSince) >= l.Config.RetryFor
+}
+
+// postpone puts a task back, and returns when to try it again.
+func (l *loop) postpone(tx *state.Tx, task *state.Task, f *fault.Error) time.Duration {
+	defer tx.PutTask(task)
+	task.Status.State, task.Status.Reason, task.Status.Message = api.StateWaiting, f.Reason, state.Clip(f.Error())
+	task.Crashes = 0
+	if f.Kind == fault.KindWaiting {
+		task.Status.Attempts--
+		// NotBefore stays as it is, so that whatever it waits for can wake it sooner.
+		return max(f.After, atOnce)
+	}
+	if task.FailingSince.IsZero() {
+		task.FailingSince = tx.Now
+	}
+	delay := min(firstBackoff<<min(task.Failures, 16), maxBackoff)
+	delay -= rand.N(delay / 4) // so that tasks which failed together do not retry together
+	// The last attempt comes as the budget ends.
+	left := task.FailingSince.Add(l.Config.RetryFor).Sub(tx.Now)
+	delay = max(min(max(delay, f.After), left), atOnce)
+	task.Failures++
+	task.NotBefore = tx.Now.Add(delay)
+	task.Log = task.Log.Append(fmt.Sprintf("attempt %d failed: %s", task.Status.Attempts, f))
+	return delay
+}

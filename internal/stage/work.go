@@ -1,0 +1,66 @@
+package stage
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/bus"
+	"github.com/slipway-ml/slipway/internal/state"
+)
+
+const progressEvery = 100 * time.Millisecond
+
+// Work is one attempt at a task. Its methods may be called from any goroutine.
+type Work struct {
+	// Task is as it stood when the attempt began.
+	Task *state.Task
+	// Log is the process's log; see [Work.Note] for the user's.
+	Log zerolog.Logger
+
+	bus      *bus.Bus
+	mu       sync.Mutex
+	log      state.Log
+	reported time.Time
+}
+
+func newWork(env Env, task *state.Task) *Work {
+	log := env.Logger(task.ID.Ref, task.ID.Revision).With().Int("attempt", task.Status.Attempts)
+	if task.ID.Request != "" {
+		log = log.Str("request", task.Signal.ID)
+	}
+	return &Work{Task: task, Log: log.Logger(), bus: env.Bus, log: task.Log}
+}
+
+// Note adds a line to the stage's log, which users read.
+func (w *Work) Note(line string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.log = w.log.Append(line)
+	line = w.log[len(w.log)-1]
+	w.Log.Debug().Msg(line)
+	w.bus.Report(w.Task.ID.Ref, api.Progress{Revision: w.Task.ID.Revision, Stage: w.Task.ID.Stage, Line: line})
+}
+
+// Notef is [Work.Note] with a format.
+func (w *Work) Notef(format string, args ...any) { w.Note(fmt.Sprintf(format, args...)) }
+
+// Progress reports bytes. It may be called as often as is convenient.
+func (w *Work) Progress(done, total int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if done < total && time.Since(w.reported) < progressEvery {
+		return
+	}
+	w.reported = time.Now()
+	w.bus.Report(w.Task.ID.Ref, api.Progress{Revision: w.Task.ID.Revision, Stage: w.Task.ID.Stage, Done: done, Total: total})
+}
+
+func (w *Work) lines() state.Log {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.log
+}
