@@ -186,6 +186,20 @@ func TestUnreadableInput(t *testing.T) {
 	}
 }
 
+func TestCommonSlipsAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\n" + plain + "```\n":              "^line 1: .*Markdown fence",
+		"// note\n" + edit(canonical, `":`, `": `): "^line 1: .*comment starts with #",
+		edit(plain, "Version: ", "Version:\u00a0"): "^line 1: .*no-break spaces",
+		head + "  image: a\n\tport: 1":             "^line 6: .*not tabs",
+		head + "  args: [*.bin]":                   "^line 5: .*needs quotes",
+	} {
+		if _, err := spec.Parse([]byte(text), spec.Options{}); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 func TestAllProblemsAreReportedTogether(t *testing.T) {
 	text := head + "  image: app\n  replicas: -1\n  prot: 80\n  port: eighty\n---\n" + edit(head, "iris", "Iris") + "  image: app\n"
 	for _, text := range []string{text, asUTF16(edit(text, "\n", "\r\n"), false)} {

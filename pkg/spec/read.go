@@ -139,15 +139,33 @@ func explainYAML(text string, err error) (line int, message string) {
 		before, _, _ := strings.Cut(text, "*"+anchor[1])
 		return 1 + strings.Count(before, "\n"), message + quoteGlob
 	}
+	line = max(line, 1) // the parser leaves out line 1
 	lines := strings.Split(text, "\n")
-	// The parser blames either the line with the tab or the one before it.
-	for i := max(0, line-1); i < min(line+1, len(lines)); i++ {
-		if strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t") {
-			return i + 1, message + "; indent with spaces, not tabs"
+	// The parser may blame a line next to the one at fault.
+	for _, at := range []int{line, line + 1, line - 1, line - 2} {
+		if at < 1 || at > len(lines) {
+			continue
+		}
+		if advice := slipIn(lines[at-1]); advice != "" {
+			return at, message + "; " + advice
 		}
 	}
 	if strings.Contains(message, "alphabetic or numeric") {
 		message += quoteGlob
 	}
 	return line, message
+}
+
+func slipIn(line string) string {
+	switch line = strings.TrimLeft(line, " "); {
+	case strings.HasPrefix(line, "\t"):
+		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
+	case strings.HasPrefix(line, "//"), strings.HasPrefix(line, "/*"):
+		return "a comment starts with # in YAML, and JSON has none"
+	case strings.Contains(line, "\u00a0"):
+		return "replace the no-break spaces, which come with text copied from a web page"
+	}
+	return ""
 }
