@@ -1,0 +1,138 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// reservations records which service has which port, as symbolic links from
+// the port to the service's name: a link is made whole, and by one process only.
+type reservations struct {
+	dir string
+	config.Local
+}
+
+// listen binds the service's port, and reserves one first if it has none.
+func (r reservations) listen(ref events.Ref) (net.Listener, error) {
+	port, err := r.find(ref)
+	if err != nil {
+		return nil, err
+	}
+	if port == "" {
+		return r.reserve(ref)
+	}
+	listener, err := r.bind(port)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fault.Transient(fault.PortInUse,
+			"another program holds port %s, which is this service's; stop it, or delete the service and apply it again for a new port", port)
+	}
+	return listener, err
+}
+
+// reserve starts at random, so that installations on one host rarely take each other's ports.
+func (r reservations) reserve(ref events.Ref) (net.Listener, error) {
+	count := r.LastPort - r.FirstPort + 1
+	start := rand.IntN(max(count, 1))
+	for i := range count {
+		port := strconv.Itoa(r.FirstPort + (start+i)%count)
+		link := filepath.Join(r.dir, port)
+		if _, err := os.Lstat(link); err == nil {
+			continue
+		}
+		listener, err := r.bind(port)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err = os.Symlink(ref.String(), link); err == nil {
+			return listener, nil
+		}
+		listener.Close()
+		if !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+	}
+	return nil, fault.Transient(fault.PortInUse,
+		"no port from %d to %d is free; delete a service, or widen local.firstPort to local.lastPort", r.FirstPort, r.LastPort)
+}
+
+func (r reservations) bind(port string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort(r.Bind, port))
+	if err != nil {
+		return nil, fmt.Errorf("%w; see local.bind, local.firstPort and local.lastPort", err)
+	}
+	return listener, nil
+}
+
+// find returns "" for a service that has no port.
+func (r reservations) find(ref events.Ref) (string, error) {
+	entries, err := os.ReadDir(r.dir)
+	for _, entry := range entries {
+		if owner, _ := os.Readlink(filepath.Join(r.dir, entry.Name())); owner == ref.String() {
+			return entry.Name(), nil
+		}
+	}
+	return "", err
+}
+
+func (r reservations) free(ref events.Ref) error {
+	port, err := r.find(ref)
+	if port == "" {
+		return err
+	}
+	return os.Remove(filepath.Join(r.dir, port))
+}
+
+// replicaPorts hands out free ports. It remembers them, because the kernel may
+// offer one again while a slow server has yet to bind it.
+type replicaPorts struct{ taken sync.Map }
+
+func (p *replicaPorts) take() (int, error) {
+	for {
+		port, err := freePort()
+		if err != nil {
+			return 0, fmt.Errorf("find a free port: %w", err)
+		}
+		if _, taken := p.taken.LoadOrStore(port, true); !taken {
+			return port, nil
+		}
+	}
+}
+
+// freePort keeps forks out while it has its socket. With net.Listen, a child
+// between fork and exec would hold a copy, which passes for a ready server.
+func freePort() (int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer syscall.Close(fd)
+	if err := syscall.Bind(fd, &syscall.SockaddrInet4{}); err != nil {
+		return 0, err
+	}
+	addr, err := syscall.Getsockname(fd)
+	if err != nil {
+		return 0, err
+	}
+	return addr.(*syscall.SockaddrInet4).Port, nil
+}
+
+func (p *replicaPorts) release(port int) { p.taken.Delete(port) }
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

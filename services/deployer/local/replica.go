@@ -1,0 +1,228 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/proc"
+)
+
+const (
+	// crashLoopExits is how many exits in a row, with no readiness between, make a crash loop.
+	crashLoopExits = 3
+	firstBackoff   = 200 * time.Millisecond
+	// maxBackoff is also how long a server must run for its backoff to start again.
+	maxBackoff = 10 * time.Second
+	// drainLimit is how long a replaced replica may go on with the requests that it has.
+	drainLimit = 30 * time.Second
+	tailLines  = 20
+	// tailLineBytes keeps a report small, since it goes into the record.
+	tailLineBytes = 500
+)
+
+// replica keeps one server running until it is retired.
+type replica struct {
+	service *service
+	group   *group
+	number  int
+	retire  context.CancelFunc
+	// retry cuts a backoff short.
+	retry chan struct{}
+	// requests gains only under service.mu, while the replica is in its group.
+	requests sync.WaitGroup
+
+	// service.mu guards what follows.
+	port  int
+	ready bool
+	// problem is set whenever the replica is not ready.
+	problem  *fault.Error
+	tail     []string
+	exits    int
+	wasReady bool
+	backoff  time.Duration
+}
+
+// startReplica needs s.mu.
+func (s *service) startReplica(g *group, number int) *replica {
+	ctx, retire := context.WithCancel(s.ctx)
+	r := &replica{service: s, group: g, number: number, retire: retire, retry: make(chan struct{}, 1)}
+	r.problem = r.starting()
+	s.alive++
+	s.tasks.Go(func() {
+		r.supervise(ctx)
+		s.update(func() bool { s.alive--; return s.alive == 0 })
+	})
+	return r
+}
+
+func (r *replica) starting() *fault.Error {
+	return fault.Transient(fault.ProbeFailing, "replica %d is starting, and has yet to answer on $PORT", r.number)
+}
+
+// forgive forgets past failures, so that a replay tries afresh. It needs service.mu.
+func (r *replica) forgive() {
+	r.exits, r.backoff = 0, 0
+	if !r.ready {
+		r.problem = r.starting()
+		select {
+		case r.retry <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (r *replica) supervise(ctx context.Context) {
+	for {
+		started := time.Now()
+		err := r.run(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		var pause time.Duration
+		r.service.update(func() bool {
+			if time.Since(started) > maxBackoff {
+				r.backoff = 0
+			}
+			r.backoff = min(max(2*r.backoff, firstBackoff), maxBackoff)
+			pause = r.backoff
+			r.ready, r.problem = false, r.explain(err)
+			r.log(r.service.log.Warn()).Err(r.problem).Dur("restartIn", pause).Msg("replica is down")
+			return true
+		})
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.retry:
+		case <-time.After(pause):
+		}
+	}
+}
+
+// exitError is how a server ended when nobody asked it to.
+type exitError struct{ status string }
+
+func (e exitError) Error() string { return e.status }
+
+// explain counts the end of a run. It needs service.mu.
+func (r *replica) explain(err error) *fault.Error {
+	if _, exited := errors.AsType[exitError](err); !exited {
+		return fault.Of(err)
+	}
+	if !r.wasReady {
+		r.exits++
+	}
+	if r.exits < crashLoopExits {
+		return fault.Transient(fault.CrashLoop, "replica %d exited (%v) and is being restarted", r.number, err)
+	}
+	return fault.Permanent(fault.CrashLoop,
+		"replica %d exited (%v) %d times in a row without becoming ready; its log may say why", r.number, err, crashLoopExits)
+}
+
+// run starts the server once, and returns when it has ended.
+func (r *replica) run(ctx context.Context) error {
+	s := r.service
+	s.mu.Lock()
+	rev := r.group.revision
+	s.mu.Unlock()
+
+	w, err := s.target.workload(ctx, rev)
+	if err != nil {
+		return err
+	}
+	root, err := s.scratch(rev.Number)
+	if err != nil {
+		return err
+	}
+	defer s.discard(root)
+	if err := w.copyRoot(ctx, root); err != nil {
+		return fmt.Errorf("copy the image's files for replica %d: %w", r.number, err)
+	}
+	port, err := s.target.replicaPorts.take()
+	if err != nil {
+		return err
+	}
+	defer s.target.replicaPorts.release(port)
+	process, err := r.start(w, root, port)
+	if err != nil {
+		return err
+	}
+
+	probing, stopProbing := context.WithCancel(ctx)
+	var prober sync.WaitGroup
+	prober.Go(func() { r.watch(probing, port, w.spec.ReadyPath) })
+	select {
+	case <-process.Done():
+	case <-ctx.Done():
+		r.drain(process)
+		process.Stop(s.grace())
+	}
+	stopProbing()
+	prober.Wait()
+	return exitError{process.Status()}
+}
+
+func (r *replica) start(w *workload, root string, port int) (*proc.Process, error) {
+	command, err := w.command(root, port)
+	if err != nil {
+		return nil, err
+	}
+	// The last run's lines stay until this one has any, so that a crash loop never shows an empty log.
+	first := true
+	command.Output = func(line string) {
+		r.record(line, first)
+		first = false
+	}
+	process, err := proc.Start(command)
+	if err != nil {
+		return nil, startError(command, err)
+	}
+	r.service.mu.Lock()
+	defer r.service.mu.Unlock()
+	r.port, r.wasReady = port, false
+	r.log(r.service.log.Info()).Int("pid", process.PID()).Int("port", port).Msg("replica started")
+	return process, nil
+}
+
+func (r *replica) record(line string, first bool) {
+	s := r.service
+	s.mu.Lock()
+	if first {
+		r.tail = nil
+	}
+	r.tail = append(r.tail[max(0, len(r.tail)+1-tailLines):], line[:min(len(line), tailLineBytes)])
+	revision := r.group.revision.Number
+	s.mu.Unlock()
+	// A full disk must not stop the server, nor flood our own log.
+	if err := s.output.Append(revision, r.number, line); err != nil && first {
+		s.log.Warn().Err(err).Int("revision", revision).Msg("cannot keep the server's log")
+	}
+}
+
+// drain waits for the requests that the replica has already taken.
+func (r *replica) drain(process *proc.Process) {
+	if r.service.ctx.Err() != nil {
+		return
+	}
+	drained := make(chan struct{})
+	go func() {
+		r.requests.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-process.Done():
+	case <-r.service.ctx.Done():
+	case <-time.After(drainLimit):
+	}
+}
+
+// log needs service.mu.
+func (r *replica) log(e *zerolog.Event) *zerolog.Event {
+	return e.Int("revision", r.group.revision.Number).Int("replica", r.number)
+}
