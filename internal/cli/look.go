@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/cli/display"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:               "list",
+		Short:             "List services",
+		Example:           "  slipway list\n  slipway list -A -o json",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := a.connect()
+			if err != nil {
+				return err
+			}
+			services, err := c.List(cmd.Context(), a.scope(all))
+			switch {
+			case err != nil:
+				return err
+			case a.wantsJSON():
+				return a.printJSON(append([]api.Status{}, services...))
+			case len(services) == 0:
+				fmt.Fprintf(a.errs, "No services%s.\n", inScope(a.scope(all)))
+				return nil
+			}
+			rows := [][]string{{"NAMESPACE", "NAME", "PHASE", "REVISION", "SERVING", "URL", "REASON"}}
+			for _, s := range services {
+				rows = append(rows, []string{
+					s.Namespace, s.Name, string(s.Phase), number(s.Revision), number(s.ServingRevision),
+					cmp.Or(s.URL, s.Address), string(s.Reason),
+				})
+			}
+			for i := 0; !all && i < len(rows); i++ {
+				rows[i] = rows[i][1:]
+			}
+			return printTable(a.out, rows)
+		},
+	}
+	cmd.Flags().BoolVarP(&all, "all-namespaces", "A", false, "list every namespace")
+	return cmd
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "status NAME",
+		Short:             "Show a service's newest revision",
+		Example:           "  slipway status iris\n  slipway status ModelService/iris -n team-a -o json",
+		Args:              oneName,
+		ValidArgsFunction: a.completeServices,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, ref, err := a.service(args[0])
+			if err != nil {
+				return err
+			}
+			status, err := c.Status(cmd.Context(), ref)
+			if err != nil {
+				return err
+			}
+			if a.wantsJSON() {
+				return a.printJSON(status)
+			}
+			_, err = fmt.Fprintln(a.out, a.statusText(status))
+			return err
+		},
+	}
+}
+
+func (a *app) statusText(s api.Status) string {
+	var text, stages fields
+	text.add("Name", s.Name)
+	text.add("Namespace", s.Namespace)
+	text.add("Phase", string(s.Phase))
+	text.add("Reason", because(s.Reason, s.Message))
+	text.add("Revision", number(s.Revision))
+	text.add("Serving", cmp.Or(number(s.ServingRevision), "nothing"))
+	text.add("URL", s.URL)
+	if s.Address != s.URL {
+		text.add("Address", s.Address)
+	}
+	text.add("Image", s.Image)
+	for _, m := range s.Models {
+		line := fmt.Sprintf("%s: %s, %s", m.Name, display.Count(m.Files, "file"), display.Bytes(m.Bytes))
+		if m.Verified != "" {
+			line += ", verified: " + string(m.Verified)
+		}
+		text.add("Model", line+"\n"+m.Digest)
+	}
+	for _, name := range events.Stages() {
+		stages.add(string(name), stageText(name, s))
+	}
+	text.add("Stages", stages.String())
+	for _, notice := range s.Notices {
+		text.add("Notice", notice)
+	}
+	if s.Phase == api.PhaseFailed {
+		text.add("Next", a.nextStep(refOf(s), s.Reason, ""))
+	}
+	return text.String()
+}
+
+func (a *app) historyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "history NAME",
+		Short:             "List a service's revisions, oldest first",
+		Example:           "  slipway history iris\n  slipway history iris -o json",
+		Args:              oneName,
+		ValidArgsFunction: a.completeServices,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, ref, err := a.service(args[0])
+			if err != nil {
+				return err
+			}
+			history, err := c.History(cmd.Context(), ref)
+			if err != nil {
+				return err
+			}
+			if a.wantsJSON() {
+				return a.printJSON(append([]api.Status{}, history...))
+			}
+			rows := [][]string{{"REVISION", "PHASE", "SERVING", "CREATED", "REASON", "CHANGES"}}
+			for _, s := range history {
+				changes, serving := strings.Join(s.Changes, ", "), ""
+				if s.RollbackOf > 0 {
+					changes = strings.TrimSuffix(fmt.Sprintf("rollback to %d: %s", s.RollbackOf, changes), ": ")
+				}
+				if s.Revision == s.ServingRevision {
+					serving = "yes"
+				}
+				rows = append(rows, []string{number(s.Revision), string(s.Phase), serving, ago(s.CreatedAt), string(s.Reason), changes})
+			}
+			return printTable(a.out, rows)
+		},
+	}
+}
+
+func inScope(namespace string) string {
+	if namespace == "" {
+		return ""
+	}
+	return " in namespace " + namespace
+}
+
+// number is empty for no revision.
+func number(revision int) string {
+	if revision == 0 {
+		return ""
+	}
+	return strconv.Itoa(revision)
+}
+
+func ago(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return humanize.Time(t)
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/client"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+const defaultNamespace = "default"
+
+var shellSafe = regexp.MustCompile(`^[A-Za-z0-9_./:@=+-]+$`)
+
+// oneName accepts exactly one NAME.
+func oneName(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one service's NAME, and got %d arguments", cmd.Name(), len(args))
+	}
+	return nil
+}
+
+// ref reads [KIND/]NAME.
+func (a *app) ref(arg string) (events.Ref, error) {
+	ref := events.ModelService(cmp.Or(a.namespace, defaultNamespace), arg)
+	if kind, name, ok := strings.Cut(arg, "/"); ok {
+		if !strings.EqualFold(kind, events.KindModelService) {
+			return ref, badInputf("%q is not a kind: write NAME or %s/NAME, and give the namespace with -n", kind, spec.KindModelService)
+		}
+		ref.Name = name
+	}
+	return ref, BadInput(ref.Validate())
+}
+
+// service reads [KIND/]NAME and finds the server.
+func (a *app) service(arg string) (*client.Client, events.Ref, error) {
+	ref, err := a.ref(arg)
+	if err != nil {
+		return nil, ref, err
+	}
+	c, err := a.connect()
+	return c, ref, err
+}
+
+// scope is the namespace that a listing covers; empty is all of them.
+func (a *app) scope(all bool) string {
+	if all {
+		return ""
+	}
+	return cmp.Or(a.namespace, defaultNamespace)
+}
+
+func refOf(s api.Status) events.Ref {
+	return events.Ref{Namespace: s.Namespace, Kind: strings.ToLower(s.Kind), Name: s.Name}
+}
+
+// shown is how messages name a service.
+func shown(ref events.Ref) string {
+	if ref.Namespace == defaultNamespace {
+		return ref.Name
+	}
+	return ref.Namespace + "/" + ref.Name
+}
+
+// commandLine spells a command that reaches the same namespace and server as this one.
+func (a *app) commandLine(namespace string, args ...string) string {
+	words := append([]string{"slipway"}, args...)
+	if namespace != "" && namespace != defaultNamespace {
+		words = append(words, "-n", namespace)
+	}
+	if a.server != "" {
+		words = append(words, "--server", a.server)
+	}
+	for i, word := range words {
+		if !shellSafe.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// stageFlag is the value of --stage.
+type stageFlag struct{ stage events.Stage }
+
+func (f *stageFlag) String() string { return string(f.stage) }
+func (f *stageFlag) Type() string   { return "STAGE" }
+
+func (f *stageFlag) Set(value string) error {
+	if !slices.Contains(events.Stages(), events.Stage(value)) {
+		return fmt.Errorf("the stages are %s", strings.Join(stageNames(), ", "))
+	}
+	f.stage = events.Stage(value)
+	return nil
+}
+
+func (f *stageFlag) register(cmd *cobra.Command, usage string) {
+	cmd.Flags().Var(f, "stage", usage)
+	completeFlag(cmd, "stage", cobra.FixedCompletions(stageNames(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func stageNames() []string {
+	var names []string
+	for _, stage := range events.Stages() {
+		names = append(names, string(stage))
+	}
+	return names
+}
+
+// atLeastOne refuses a number below 1 for each of the named flags that is given.
+func atLeastOne(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if n, err := cmd.Flags().GetInt(name); err == nil && n < 1 && cmd.Flags().Changed(name) {
+			return badInputf("--%s must be 1 or more", name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/cli/documents"
+	"github.com/slipway-ml/slipway/internal/client"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// errOvertaken ends a wait that nobody needs to hear more of.
+var errOvertaken = errors.New("a newer request takes this one's place")
+
+// waiting is how long a command stays for its outcome.
+type waiting struct {
+	skip    bool
+	timeout time.Duration
+}
+
+func (w *waiting) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&w.skip, "no-wait", false, "return once the request is accepted")
+	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "stop waiting after this `DURATION`, such as 10m; the work goes on (default no limit)")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if w.timeout < 0 {
+			return errors.New("--timeout must not be negative")
+		}
+		return nil
+	}
+}
+
+// request is one thing to ask of the server.
+type request struct {
+	ref     events.Ref
+	event   events.Name
+	data    any
+	uploads []documents.Upload
+	// file is the document's, if there is one that can be applied again.
+	file string
+	// quiet leaves out the stages' progress.
+	quiet bool
+}
+
+// ending is how a request ended, as far as the command saw.
+type ending struct {
+	status api.Status
+	// result is what goes to standard output without -o json.
+	result string
+	code   int
+}
+
+// perform makes one request of a server and prints its result.
+func (a *app) perform(ctx context.Context, c *client.Client, w waiting, r request) error {
+	s := a.open(c)
+	defer s.close()
+	_, err := s.runAll(ctx, w, []request{r})
+	return err
+}
+
+// runAll makes requests at the same time, and prints their results in order. The error is the worst one's.
+func (s *session) runAll(ctx context.Context, w waiting, requests []request) ([]ending, error) {
+	for _, r := range requests {
+		s.align(r.ref)
+	}
+	endings := make([]ending, len(requests))
+	var wg sync.WaitGroup
+	for i, r := range requests {
+		wg.Go(func() { endings[i] = s.run(ctx, w, r) })
+	}
+	wg.Wait()
+	if errors.Is(context.Cause(ctx), errOvertaken) {
+		return nil, errOvertaken
+	}
+	worst := exitDone
+	for _, end := range endings {
+		if err := s.result(end.status, end.result); err != nil {
+			return endings, err
+		}
+		worst = max(worst, end.code)
+	}
+	return endings, exitWith(worst)
+}
+
+// run takes one request from its uploads to its outcome, and tells the user of all but the result.
+func (s *session) run(ctx context.Context, w waiting, r request) ending {
+	if err := s.sendFiles(ctx, r.ref, r.uploads); err != nil {
+		return s.unaccepted(ctx, r, err, "it was not submitted")
+	}
+	waitCtx := ctx
+	if w.timeout > 0 {
+		var cancel context.CancelFunc
+		waitCtx, cancel = context.WithTimeout(ctx, w.timeout)
+		defer cancel()
+	}
+	receipt, err := s.client.Submit(waitCtx, r.ref, r.event, r.data)
+	if err != nil {
+		return s.unaccepted(waitCtx, r, err, "if the server got the request, the work goes on\n"+s.watchAdvice(r.ref))
+	}
+	if w.skip && client.Outcome(receipt.Status) == "" {
+		s.board.Printf("%s: accepted\n%s", shown(r.ref), s.watchAdvice(r.ref))
+		return ending{status: receipt.Status}
+	}
+
+	track := newTracker(s, r)
+	status, err := s.client.Await(waitCtx, receipt, track.update)
+	track.close()
+	switch {
+	case err == nil:
+		return s.conclude(ctx, r, status)
+	case waitCtx.Err() != nil:
+		s.stopped(waitCtx, r.ref, "the work goes on\n"+s.watchAdvice(r.ref))
+		return ending{status: status, code: exitNoAnswer}
+	}
+	code := s.report(r.ref, err)
+	s.board.Printf("%s: the request was accepted, so the work goes on\n%s", shown(r.ref), s.watchAdvice(r.ref))
+	return ending{status: status, code: code}
+}
+
+// unaccepted ends a request for which the server gave no status, with one that says why.
+func (s *session) unaccepted(ctx context.Context, r request, err error, ifStopped string) ending {
+	end := ending{code: exitNoAnswer, status: api.Status{
+		Namespace: r.ref.Namespace, Kind: spec.KindModelService, Name: r.ref.Name, Phase: api.PhaseFailed,
+		Reason: fault.Of(err).Reason, Message: err.Error(), Models: []events.Model{}, Stages: map[events.Stage]api.Stage{},
+	}}
+	if ctx.Err() != nil {
+		s.stopped(ctx, r.ref, ifStopped)
+	} else {
+		end.code = s.report(r.ref, err)
+	}
+	if refused, ok := errors.AsType[*client.Error](err); ok {
+		end.status.Reason = refused.Reason
+	} else if end.code == exitNoAnswer {
+		end.status.Reason = fault.Unavailable
+	}
+	return end
+}
+
+// stopped says that the command no longer waits, and what follows from that.
+func (s *session) stopped(ctx context.Context, ref events.Ref, consequence string) {
+	if errors.Is(context.Cause(ctx), errOvertaken) {
+		return
+	}
+	why := "interrupted"
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		why = "the wait timed out"
+	}
+	s.board.Printf("%s: %s; %s", shown(ref), why, consequence)
+}
+
+func (a *app) watchAdvice(ref events.Ref) string {
+	var advice fields
+	advice.add("Check", a.commandLine(ref.Namespace, "status", ref.Name))
+	advice.add("Watch", a.commandLine(ref.Namespace, "events", ref.Name, "--follow"))
+	return advice.indented()
+}
+
+// conclude tells the user a request's outcome.
+func (s *session) conclude(ctx context.Context, r request, status api.Status) ending {
+	name, end := shown(r.ref), ending{status: status}
+	switch outcome := client.Outcome(status); outcome {
+	case events.ServiceReady, events.ServiceStopped:
+		state := "ready"
+		if outcome == events.ServiceStopped {
+			state = "stopped, with no replicas"
+		}
+		news := fmt.Sprintf("revision %d is %s", status.Revision, state)
+		if !status.Request.Changed && r.event != events.RequestReplayed {
+			news = "nothing changed; " + news
+		}
+		if !r.quiet {
+			s.board.Printf("%s: %s", name, news)
+		}
+		end.result = cmp.Or(status.URL, status.Address)
+	case events.ServiceRemoved:
+		end.result = name + " is deleted"
+		if status.Revision == 0 {
+			end.result = name + " does not exist, so there is nothing to delete"
+		}
+	case events.StageFailed:
+		s.board.Printf("%s", s.failureText(status, s.lastLines(ctx, status), r.file))
+		end.code = exitFailed
+	case events.RequestRejected:
+		s.board.Printf("Error: %s: rejected: %s", name, because(status.Reason, status.Message))
+		end.code = exitBadInput
+	case events.RequestSuperseded:
+		s.board.Printf("%s: superseded: %s\n%s", name, status.Message, s.watchAdvice(r.ref))
+		end.code = exitFailed
+	default:
+		s.board.Printf("%s: ended in %s, which this version of slipway does not know", name, outcome)
+		end.code = exitFailed
+	}
+	return end
+}

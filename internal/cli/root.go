@@ -1,0 +1,158 @@
+// Package cli is the command line of slipway.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-ml/slipway/internal/cli/display"
+	"github.com/slipway-ml/slipway/internal/version"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// Streams are a command's standard streams. Results go to Out, and all else to Err.
+type Streams struct {
+	In  io.Reader
+	Out io.Writer
+	Err io.Writer
+}
+
+// app is what every command shares: the streams and the global flags.
+type app struct {
+	in io.Reader
+	// out and errs keep control characters from a terminal.
+	out, errs io.Writer
+	// terminal is the error stream as it is, for a board to draw on.
+	terminal io.Writer
+
+	server, token, namespace, output string
+}
+
+// Run runs one command line and returns its exit code. Extra commands join the built-in ones.
+func Run(ctx context.Context, args []string, streams Streams, extra ...*cobra.Command) int {
+	a := &app{in: streams.In, out: display.Safe(streams.Out), errs: display.Safe(streams.Err), terminal: streams.Err}
+	root := a.rootCommand(streams, extra)
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+
+	// Whatever fails before a command starts is a mistake in the command line.
+	started := false
+	onStart(root, func() { started = true })
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	if !started {
+		err = BadInput(fmt.Errorf("%s\nRun '%s --help' for usage", strings.TrimSpace(err.Error()), cmd.CommandPath()))
+	}
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(a.errs, "Error:", a.explain(err))
+	}
+	return exitCode(err)
+}
+
+func onStart(cmd *cobra.Command, started func()) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			started()
+			return run(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		onStart(sub, started)
+	}
+}
+
+func (a *app) rootCommand(streams Streams, extra []*cobra.Command) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "slipway",
+		Short: "Turn code and models into a running service",
+		Long: `Slipway turns "serve this code with these models" into a running service.
+
+Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
+3 no server, or the wait timed out.`,
+		Example: `  # Start Slipway on this machine
+  slipway dev
+
+  # In another terminal, deploy a service and print its URL
+  slipway apply -f service.yaml`,
+		Version:           version.String(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.checkGlobals(cmd) },
+	}
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.server, "server", "", "the server's `URL` (default $SLIPWAY_SERVER, else that of a running slipway dev)")
+	flags.StringVar(&a.token, "token", "", "the server's `TOKEN` (default $SLIPWAY_TOKEN)")
+	flags.StringVarP(&a.namespace, "namespace", "n", "", "the `NAMESPACE` (default \"default\")")
+	flags.StringVarP(&a.output, "output", "o", "", "the `FORMAT` of results: text or json")
+	completeFlag(root, "namespace", a.completeNamespaces)
+	completeFlag(root, "output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return formats(cmd), cobra.ShellCompDirectiveNoFileComp
+	})
+
+	group := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = id
+			root.AddCommand(cmd)
+		}
+	}
+	group("documents", "Documents:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.uploadCommand())
+	group("look", "Look at services:", a.listCommand(), a.statusCommand(), a.historyCommand(), a.eventsCommand(), a.logsCommand())
+	group("change", "Change services:", a.setCommand(), a.replayCommand(), a.rollbackCommand(), a.deleteCommand())
+	if len(extra) > 0 {
+		group("run", "Run Slipway:", extra...)
+	}
+	root.AddCommand(a.fetchCommand(), a.versionCommand())
+	addHelpAndCompletion(root)
+	return root
+}
+
+func formats(cmd *cobra.Command) []string {
+	if cmd.Name() == "upload" {
+		return []string{"json", "yaml"}
+	}
+	return []string{"json", "text"}
+}
+
+func (a *app) checkGlobals(cmd *cobra.Command) error {
+	if a.output != "" && !slices.Contains(formats(cmd), a.output) {
+		return fmt.Errorf("-o %q is not a format; use %s", a.output, strings.Join(formats(cmd), " or "))
+	}
+	// An empty -n is most often an unset variable, and must not mean "default".
+	if cmd.Flags().Changed("namespace") {
+		return events.ModelService(a.namespace, "any").Validate()
+	}
+	return nil
+}
+
+func (a *app) wantsJSON() bool { return a.output == "json" }
+
+// jsonLine encodes a value with no line break, so that several make a stream.
+func jsonLine(v any) (string, error) {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return strings.TrimSuffix(line.String(), "\n"), err
+}
+
+func (a *app) printJSON(v any) error {
+	line, err := jsonLine(v)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(a.out, line)
+	return err
+}

@@ -1,0 +1,162 @@
+// Package client speaks to Slipway's HTTP API.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// How long a server may be silent before a call counts as unanswered.
+const (
+	quickSilence = 30 * time.Second
+	// slowSilence is for calls that make the server wait on an origin or the registry.
+	slowSilence = 5 * time.Minute
+)
+
+// Client calls one server. It is safe for concurrent use.
+type Client struct {
+	// OnOutage, if set, is told when a call starts to wait for a server that has gone away.
+	OnOutage func(error)
+
+	server string
+	token  string
+	http   *http.Client
+	// met is set once the server has answered. Until then, nothing is retried.
+	met atomic.Bool
+}
+
+// New returns a client of the server at an http or https URL.
+func New(server, token string) (*Client, error) {
+	u, err := url.Parse(server)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return nil, errors.New("the server must be a URL such as http://127.0.0.1:7420, with no user, password or query")
+	}
+	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+		return nil, errors.New("the token contains a control character")
+	}
+	return &Client{
+		server: strings.TrimRight(server, "/"),
+		token:  token,
+		// A redirect would take the token to an address that it was not given for.
+		http: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+	}, nil
+}
+
+// Server is the server's URL.
+func (c *Client) Server() string { return c.server }
+
+// call is one HTTP exchange.
+type call struct {
+	method      string
+	path        string
+	contentType string
+	body        io.Reader
+	size        int64
+	// silence ends the call once no byte has moved for that long. Zero is no limit.
+	silence time.Duration
+}
+
+func get(path string, silence time.Duration) call {
+	return call{method: http.MethodGet, path: path, silence: silence}
+}
+
+func post(path, contentType string, body []byte, silence time.Duration) call {
+	return call{
+		method: http.MethodPost, path: path, contentType: contentType,
+		body: bytes.NewReader(body), size: int64(len(body)), silence: silence,
+	}
+}
+
+// send hands the answer to read, whatever its status code.
+func (c *Client) send(ctx context.Context, x call, read func(*http.Response) error) error {
+	callCtx, dog := watch(ctx, x.silence)
+	defer dog.stop()
+
+	var body io.Reader
+	sent := &watchedReader{r: x.body, dog: dog}
+	if x.size > 0 {
+		body = sent
+	}
+	req, err := http.NewRequestWithContext(callCtx, x.method, c.server+x.path, body)
+	if err != nil {
+		return err
+	}
+	req.ContentLength = x.size
+	if x.contentType != "" {
+		req.Header.Set("Content-Type", x.contentType)
+	}
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		if local := sent.failure(); local != nil {
+			return local
+		}
+		return c.unreachable(ctx, callCtx, err)
+	}
+	defer resp.Body.Close()
+	c.met.Store(true)
+
+	received := &watchedReader{r: resp.Body, dog: dog}
+	resp.Body = io.NopCloser(received)
+	err = read(resp)
+	if broken := received.failure(); err != nil && broken != nil {
+		return c.unreachable(ctx, callCtx, broken)
+	}
+	return err
+}
+
+func (c *Client) unreachable(ctx, callCtx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if cause := context.Cause(callCtx); cause != nil {
+		err = cause
+	} else if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	return &UnreachableError{Server: c.server, Err: err}
+}
+
+// fetch makes a call whose answer is one JSON value.
+func fetch[T any](ctx context.Context, c *Client, x call) (T, error) {
+	var value T
+	err := c.send(ctx, x, func(resp *http.Response) error {
+		if err := c.refusal(resp); err != nil {
+			return err
+		}
+		if err := json.NewDecoder(resp.Body).Decode(&value); err != nil {
+			return c.foreign(resp)
+		}
+		return nil
+	})
+	return value, err
+}
+
+// eachLine reads an answer that is one JSON value a line.
+func eachLine[T any](c *Client, resp *http.Response, each func(T) error) error {
+	if err := c.refusal(resp); err != nil {
+		return err
+	}
+	for lines := json.NewDecoder(resp.Body); ; {
+		var value T
+		if err := lines.Decode(&value); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("read the answer of %s: %w", c.server, err)
+		}
+		if err := each(value); err != nil {
+			return err
+		}
+	}
+}
