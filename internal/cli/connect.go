@@ -17,22 +17,29 @@ import (
 
 const startAdvice = "Start a server with `slipway dev`, or name one with --server or SLIPWAY_SERVER."
 
-// connect finds the server and its token. It sends nothing.
+// connect returns a client of the server. It sends nothing.
 func (a *app) connect() (*client.Client, error) {
-	server := cmp.Or(a.server, os.Getenv("SLIPWAY_SERVER"))
-	token := strings.TrimSpace(cmp.Or(a.token, os.Getenv("SLIPWAY_TOKEN")))
-	if server == "" || token == "" {
-		dev, err := readDev()
-		if err != nil && server == "" {
-			return nil, exitError{fmt.Errorf("%w\n%s", err, startAdvice), exitNoAnswer}
-		}
-		server = cmp.Or(server, dev.Server)
-		if token == "" && strings.TrimRight(server, "/") == dev.Server {
-			token = dev.Token
-		}
+	server, token, err := a.credentials()
+	if err != nil {
+		return nil, exitError{fmt.Errorf("%w\n%s", err, startAdvice), exitNoAnswer}
 	}
 	c, err := client.New(server, token)
 	return c, BadInput(err)
+}
+
+// credentials finds the server and its token. The token of `slipway dev` is for that server alone.
+func (a *app) credentials() (server, token string, err error) {
+	server = cmp.Or(a.server, os.Getenv("SLIPWAY_SERVER"))
+	token = strings.TrimSpace(cmp.Or(a.token, os.Getenv("SLIPWAY_TOKEN")))
+	dev, err := readDev()
+	if err != nil && server == "" {
+		return "", "", err
+	}
+	server = cmp.Or(server, dev.Server)
+	if token == "" && strings.TrimRight(server, "/") == dev.Server {
+		token = dev.Token
+	}
+	return server, token, nil
 }
 
 func readDev() (api.Dev, error) {

@@ -2,6 +2,7 @@ package display
 
 import (
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -53,7 +54,7 @@ func (m *meter) text(now time.Time) string {
 	rate := float64(m.done-first.done) / elapsed.Seconds()
 	text += fmt.Sprintf(", %s/s", Bytes(int64(rate)))
 	if m.total > m.done {
-		left := time.Duration(min(float64(m.total-m.done)/rate, 1e9)+1) * time.Second
+		left := time.Duration(math.Ceil(min(float64(m.total-m.done)/rate, 1e9))) * time.Second
 		text += fmt.Sprintf(", %s left", left)
 	}
 	return text
