@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -49,9 +50,12 @@ func Redact(uri string) string {
 	} else {
 		scheme += "://"
 	}
-	if i := strings.IndexAny(rest, "?#"); i >= 0 {
-		rest = rest[:i]
+	// Where a URI does not parse, an unescaped password may hold any character.
+	if u, err := url.Parse(uri); err != nil {
+		rest = rest[strings.LastIndex(rest, "@")+1:]
+	} else if u.User != nil {
+		authority := rest[:strings.IndexAny(rest+"/", "/?#")]
+		rest = rest[strings.LastIndex(authority, "@")+1:]
 	}
-	authority, _, _ := strings.Cut(rest, "/")
-	return scheme + rest[strings.LastIndex(authority, "@")+1:]
+	return scheme + rest[:strings.IndexAny(rest+"?", "?#")]
 }

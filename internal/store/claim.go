@@ -41,11 +41,12 @@ func (s *Store) Claim(ctx context.Context, key Key, patience time.Duration, wait
 		if c, err := tryClaim(path); c != nil || err != nil {
 			return c, err
 		}
+		now := time.Now()
 		// Only a change counts, since the holder may go by another clock.
 		if info, err := os.Stat(path + lockSuffix); err == nil && !info.ModTime().Equal(lastBeat) {
-			lastBeat, since = info.ModTime(), time.Now()
+			lastBeat, since = info.ModTime(), now
 		}
-		if !waiting() || time.Since(since) > patience {
+		if now.Sub(since) > patience || !waiting() {
 			return s.Scratch()
 		}
 		select {
@@ -103,7 +104,7 @@ func stillNamed(f *os.File) bool {
 
 // Beat shows those who wait that the work is advancing. It is cheap enough to call for every read.
 func (c *Claim) Beat() {
-	if now := time.Now(); now.Sub(c.beat) > pollInterval {
+	if now := time.Now(); now.Sub(c.beat) > pollInterval/2 {
 		c.beat = now
 		_ = os.Chtimes(c.lock.Name(), now, now) // At worst, a waiter does the work too.
 	}

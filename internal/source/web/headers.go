@@ -6,27 +6,41 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/slipway-ml/slipway/internal/source"
 )
 
 // describe reads what a 200 or 206 says of the whole file. Size is -1 if it does not say.
 func describe(resp *http.Response) source.File {
-	f := source.File{Size: resp.ContentLength, Version: resp.Header.Get("ETag"), Checksum: checksumOf(resp)}
+	f := source.File{Size: resp.ContentLength, Version: etag(resp), Checksum: checksumOf(resp)}
 	if resp.StatusCode == http.StatusPartialContent {
 		_, f.Size = contentRange(resp)
 	}
 	// A weak ETag may stay the same when the bytes change.
 	if f.Version == "" || strings.HasPrefix(f.Version, "W/") {
-		f.Version = ""
-		if modified, err := http.ParseTime(resp.Header.Get("Last-Modified")); err == nil {
-			f.Version = modified.UTC().Format(http.TimeFormat)
-		}
+		f.Version = lastModified(resp)
 	}
-	// Such an ETag would not survive a listing's JSON.
-	f.Version = strings.ToValidUTF8(f.Version, "?")
 	return f
+}
+
+// etag is escaped if it would not survive a listing's JSON.
+func etag(resp *http.Response) string {
+	tag := resp.Header.Get("ETag")
+	if !utf8.ValidString(tag) {
+		return strings.Trim(strconv.Quote(tag), `"`)
+	}
+	return tag
+}
+
+func lastModified(resp *http.Response) string {
+	modified, err := http.ParseTime(resp.Header.Get("Last-Modified"))
+	if err != nil {
+		return ""
+	}
+	return modified.UTC().Format(http.TimeFormat)
 }
 
 // contentRange returns -1 for what a 206 does not say.
@@ -50,12 +64,9 @@ func change(pinned source.File, resp *http.Response) string {
 		}
 		return fmt.Sprintf("its checksum was %s and is now %s", pinned.Checksum, now.Checksum)
 	}
-	version := strings.ToValidUTF8(strings.TrimPrefix(resp.Header.Get("ETag"), "W/"), "?")
+	version := strings.TrimPrefix(etag(resp), "W/")
 	if _, err := http.ParseTime(pinned.Version); err == nil {
-		version = ""
-		if modified, err := http.ParseTime(resp.Header.Get("Last-Modified")); err == nil {
-			version = modified.UTC().Format(http.TimeFormat)
-		}
+		version = lastModified(resp)
 	}
 	if pinned.Version != "" && version != "" && version != pinned.Version {
 		return fmt.Sprintf("its version was %s and is now %s", pinned.Version, version)

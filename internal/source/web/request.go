@@ -36,7 +36,7 @@ func (s origin) do(ctx context.Context, method string, u *url.URL, byteRange str
 			req.SetBasicAuth(u.User.Username(), password)
 		}
 		resp, err := s.roundTrip(ctx, req)
-		if ctx.Err() != nil && err != nil {
+		if err != nil && errors.Is(ctx.Err(), context.Canceled) {
 			return nil, context.Cause(ctx)
 		}
 		if err != nil {
@@ -52,6 +52,9 @@ func (s origin) do(ctx context.Context, method string, u *url.URL, byteRange str
 		}
 		if at.Scheme == "https" && next.Scheme == "http" {
 			return nil, fault.Permanent(fault.InvalidSource, "%s redirects from HTTPS to plain HTTP; if that is meant, give the plain URL itself", name)
+		}
+		if next.Host == at.Host && next.Path == at.Path+"/" {
+			return nil, notAFile(u)
 		}
 		at = next
 	}

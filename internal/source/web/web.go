@@ -29,11 +29,7 @@ func New(transport http.RoundTripper) source.Source {
 func parse(uri string) (*url.URL, error) {
 	u, err := url.Parse(uri)
 	if err != nil || !isHTTP(u) {
-		name := source.Redact(uri)
-		if strings.Contains(uri, "@") { // An unescaped password can look like anything.
-			name = "the model's URI"
-		}
-		return nil, fault.Permanent(fault.InvalidSource, "%s is not a valid URL", name)
+		return nil, fault.Permanent(fault.InvalidSource, "%s is not a valid URL", source.Redact(uri))
 	}
 	return u, nil
 }
@@ -45,8 +41,7 @@ func (s origin) Resolve(ctx context.Context, uri string) (source.Listing, error)
 	}
 	name := u.Path[strings.LastIndex(u.Path, "/")+1:]
 	if !source.ValidPath(name) {
-		return source.Listing{}, fault.Permanent(fault.InvalidSource,
-			"%s does not end in a file's name; a URL names one file, so for several give an archive and unpack it", nameOf(u))
+		return source.Listing{}, notAFile(u)
 	}
 	file, err := s.pin(ctx, u)
 	if err != nil {
@@ -54,6 +49,10 @@ func (s origin) Resolve(ctx context.Context, uri string) (source.Listing, error)
 	}
 	file.Path = name
 	return source.Listing{Files: []source.File{file}}, nil
+}
+
+func notAFile(u *url.URL) error {
+	return fault.Permanent(fault.InvalidSource, "%s names a directory, and a URL must name one file; for several, give an archive and unpack it", nameOf(u))
 }
 
 // pin asks in ever more costly ways until it learns the size.
