@@ -89,7 +89,7 @@ func (f File) problem() string {
 		return "has a negative size or offset"
 	case f.Checksum != "" && !ValidChecksum(f.Checksum):
 		return "has a malformed checksum, or one of an unknown kind"
-	case f.Blob != "" && !(ValidChecksum(f.Blob) && strings.HasPrefix(f.Blob, "sha256:")):
+	case f.Blob != "" && (!ValidChecksum(f.Blob) || !strings.HasPrefix(f.Blob, "sha256:")):
 		return "names a malformed blob"
 	case strings.ContainsRune(f.Link, 0):
 		return "has a malformed link"

@@ -116,9 +116,11 @@ func Read(t testing.TB, src source.Source, uri string, f source.File, offset, le
 func WantFault(t testing.TB, err error, kind fault.Kind, reason fault.Reason, words ...string) {
 	t.Helper()
 	f, ok := errors.AsType[*fault.Error](err)
-	if !ok || f.Kind != kind || f.Reason != reason {
-		got := fault.Of(errors.Join(errors.New("error:"), err))
-		t.Fatalf("want %s of kind %d, got %s of kind %d: %v", reason, kind, got.Reason, got.Kind, err)
+	if !ok {
+		t.Fatalf("want %s, got %v", reason, err)
+	}
+	if f.Kind != kind || f.Reason != reason {
+		t.Fatalf("want %s of kind %d, got %s of kind %d: %v", reason, kind, f.Reason, f.Kind, err)
 	}
 	for _, word := range words {
 		if !strings.Contains(err.Error(), word) {
