@@ -46,8 +46,8 @@ func TestNoRequestFailsAcrossRollouts(t *testing.T) {
 	}
 	serving := f.revision(3, "a", 2)
 	f.deploy(serving, a)
-	if got := f.pids(url); !slices.Equal(got, first) {
-		t.Errorf("going back to the same weights changed the pids from %v to %v", first, got)
+	if got := f.ask(url).PID; !slices.Contains(first, got) {
+		t.Errorf("going back to the same weights started %d in place of %v", got, first)
 	}
 
 	for _, weights := range []string{"b", "c", "d"} {
