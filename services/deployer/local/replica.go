@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/proc"
+	"github.com/slipway-ml/slipway/internal/revision"
 )
 
 const (
@@ -92,9 +93,9 @@ func (r *replica) supervise(ctx context.Context) {
 			r.backoff = min(max(2*r.backoff, firstBackoff), maxBackoff)
 			pause = r.backoff
 			r.ready, r.problem = false, r.explain(err)
-			r.log(r.service.log.Warn()).Err(r.problem).Dur("restartIn", pause).Msg("replica is down")
 			return true
 		})
+		r.logger().Warn().Err(err).Stringer("restartIn", pause).Msg("replica is down")
 		select {
 		case <-ctx.Done():
 			return
@@ -126,11 +127,7 @@ func (r *replica) explain(err error) *fault.Error {
 
 // run starts the server once, and returns when it has ended.
 func (r *replica) run(ctx context.Context) error {
-	s := r.service
-	s.mu.Lock()
-	rev := r.group.revision
-	s.mu.Unlock()
-
+	s, rev := r.service, r.revision()
 	w, err := s.target.workload(ctx, rev)
 	if err != nil {
 		return err
@@ -183,9 +180,9 @@ func (r *replica) start(w *workload, root string, port int) (*proc.Process, erro
 		return nil, startError(command, err)
 	}
 	r.service.mu.Lock()
-	defer r.service.mu.Unlock()
 	r.port, r.wasReady = port, false
-	r.log(r.service.log.Info()).Int("pid", process.PID()).Int("port", port).Msg("replica started")
+	r.service.mu.Unlock()
+	r.logger().Info().Int("pid", process.PID()).Int("port", port).Msg("replica started")
 	return process, nil
 }
 
@@ -196,11 +193,10 @@ func (r *replica) record(line string, first bool) {
 		r.tail = nil
 	}
 	r.tail = append(r.tail[max(0, len(r.tail)+1-tailLines):], line[:min(len(line), tailLineBytes)])
-	revision := r.group.revision.Number
 	s.mu.Unlock()
 	// A full disk must not stop the server, nor flood our own log.
-	if err := s.output.Append(revision, r.number, line); err != nil && first {
-		s.log.Warn().Err(err).Int("revision", revision).Msg("cannot keep the server's log")
+	if err := s.output.Append(r.revision().Number, r.number, line); err != nil && first {
+		r.logger().Warn().Err(err).Msg("cannot keep the server's log")
 	}
 }
 
@@ -222,7 +218,13 @@ func (r *replica) drain(process *proc.Process) {
 	}
 }
 
-// log needs service.mu.
-func (r *replica) log(e *zerolog.Event) *zerolog.Event {
-	return e.Int("revision", r.group.revision.Number).Int("replica", r.number)
+// revision is the newest that the replica stands for.
+func (r *replica) revision() *revision.Revision {
+	r.service.mu.Lock()
+	defer r.service.mu.Unlock()
+	return r.group.revision
+}
+
+func (r *replica) logger() *zerolog.Logger {
+	return new(r.service.log.With().Int("revision", r.revision().Number).Int("replica", r.number).Logger())
 }
