@@ -3,6 +3,7 @@ package registry
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -211,6 +212,10 @@ func (r repository) logIn(ctx context.Context, s *session, scopes []string) (*ht
 	}
 	inner := transport.NewUserAgent(failWhenIdle(r.transport, idleTimeout), "slipway")
 	authorized, err := transport.NewWithContext(ctx, r.name.Registry, auth, inner, scopes)
+	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.StatusCode == http.StatusNotFound {
+		// As a gateway does while the registry behind it is away. It says nothing of any image.
+		return nil, fault.Transient(r.outage, "%s does not answer as a registry (404 Not Found): check the address", r.name.RegistryStr())
+	}
 	if err != nil {
 		return nil, err
 	}
