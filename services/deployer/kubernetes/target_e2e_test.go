@@ -203,7 +203,9 @@ func TestClusterFailingRolloutKeepsTheServingRoute(t *testing.T) {
 	broken.Document.Spec.Command = []string{"sh", "-c", "echo nothing to do"}
 	broken.Document.Spec.Route = &spec.Route{Host: "moved.test"}
 
-	report := h.until(goalOf(broken, serving), func(r target.Report) bool { return r.Ready || r.Problem != nil && r.Problem.Kind == fault.KindPermanent })
+	report := h.until(goalOf(broken, serving), func(r target.Report) bool {
+		return r.Ready || r.Problem != nil && r.Problem.Kind == fault.KindPermanent
+	})
 	if report.Ready || report.Problem.Reason != fault.CrashLoop || !slices.Equal(report.Log, []string{"nothing to do"}) {
 		t.Errorf("report: %+v", report)
 	}
