@@ -2,7 +2,6 @@ package registry_test
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"reflect"
 	"slices"
@@ -101,7 +100,7 @@ func TestListings(t *testing.T) {
 	}
 
 	reg.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-		_, _ = io.WriteString(w, string(source.Listing{}.Encode()))
+		_, _ = w.Write(source.Listing{}.Encode())
 	})
 	_, err = artifacts.Listing(t.Context(), digest)
 	rt.WantFault(t, err, fault.KindPermanent, fault.ChecksumMismatch)

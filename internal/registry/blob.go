@@ -56,7 +56,7 @@ func (r repository) openBlob(ctx context.Context, digest string, offset, length 
 	}
 	if err != nil {
 		resp.Body.Close()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return http.NoBody, nil
 		}
 		return nil, err

@@ -159,7 +159,7 @@ type localFile struct {
 
 func (f *localFile) Read(p []byte) (int, error) {
 	n, err := f.checked.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = readFailure(f.file.Name(), err)
 	}
 	return n, err

@@ -2,6 +2,7 @@ package upload
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -127,7 +128,7 @@ func (r *blobReader) Read(p []byte) (int, error) {
 		}
 		n, err := r.current.Read(p[filled:])
 		filled += n
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			r.current.Close()
 			r.current, r.files = nil, r.files[1:]
 		} else {

@@ -52,27 +52,31 @@ func (v *Reader) Read(p []byte) (int, error) {
 	}
 	var n int
 	if left := v.size - v.read; left > 0 {
-		n, v.err = v.r.Read(p[:min(int64(len(p)), left)])
+		read, err := v.r.Read(p[:min(int64(len(p)), left)])
+		if err != nil && err != io.EOF {
+			v.err = err
+			return 0, err
+		}
+		n = read
 		v.read += int64(n)
 		if v.hash != nil {
 			v.hash.Write(p[:n])
 		}
+		if v.read < v.size && err == nil {
+			return n, nil
+		}
 	}
-	switch {
-	case v.err != nil && v.err != io.EOF:
-	case v.read == v.size:
-		v.err = v.finish()
-	case v.err == io.EOF:
-		v.err = fmt.Errorf("%w: expected %d bytes, got %d", ErrMismatch, v.size, v.read)
-	}
-	if v.err != nil && v.err != io.EOF {
+	if v.err = v.finish(); v.err != nil {
 		return 0, v.err
 	}
-	return n, v.err
+	v.err = io.EOF
+	return n, io.EOF
 }
 
-// finish returns io.EOF if the stream was right.
 func (v *Reader) finish() error {
+	if v.read < v.size {
+		return fmt.Errorf("%w: expected %d bytes, got %d", ErrMismatch, v.size, v.read)
+	}
 	if _, err := io.ReadFull(v.r, make([]byte, 1)); err == nil {
 		return fmt.Errorf("%w: expected %d bytes, got more", ErrMismatch, v.size)
 	} else if err != io.EOF {
@@ -84,5 +88,5 @@ func (v *Reader) finish() error {
 			return fmt.Errorf("%w: expected %s, got %s", ErrMismatch, v.want, got)
 		}
 	}
-	return io.EOF
+	return nil
 }

@@ -5,6 +5,7 @@ package uploaded
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -107,7 +108,7 @@ type exactBody struct {
 
 func (b *exactBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.left -= int64(n); err == io.EOF && b.left > 0 {
+	if b.left -= int64(n); errors.Is(err, io.EOF) && b.left > 0 {
 		err = outsideBlob(b.file)
 	}
 	return n, err
