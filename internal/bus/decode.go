@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/cloudevents/sdk-go/v2/types"
@@ -107,8 +108,17 @@ func decodeBinary(e *event.Event, fields map[string]string, body []byte) error {
 		}
 	}
 	// Clients such as curl label any body as a form, so the label is not trusted.
-	e.DataEncoded = body
+	SetData(e, body)
 	return cmp.Or(checkVersion(fields["ce-specversion"]), errors.Join(problems...))
+}
+
+// SetData gives an event JSON or YAML data, labelled so that the event can be written as JSON.
+func SetData(e *event.Event, data []byte) {
+	e.DataEncoded, e.DataBase64 = data, !utf8.Valid(data)
+	e.SetDataContentType(event.ApplicationJSON)
+	if e.DataBase64 || !json.Valid(data) {
+		e.SetDataContentType("application/yaml")
+	}
 }
 
 func checkVersion(version string) error {

@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"time"
@@ -40,6 +41,7 @@ func StartRegistry(listen, dir, user, password string) (*Registry, error) {
 	server := &http.Server{
 		Handler:           basicAuth(user, password, handlers.NewApp(context.Background(), cfg)),
 		ReadHeaderTimeout: 30 * time.Second,
+		ErrorLog:          log.New(io.Discard, "", 0),
 	}
 	go server.Serve(listener) //nolint:errcheck // it returns only when closed
 	return &Registry{addr: listener.Addr().String(), server: server}, nil

@@ -10,10 +10,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"unicode/utf8"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
+	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -79,12 +79,7 @@ func (in *Event) encode(original event.Event, maxBytes int) error {
 	e.SetSubject(in.Ref.String())
 	e.SetTime(original.Time())
 	e.SetExtension(events.ExtTraceParent, in.Cause.TraceParent)
-	e.DataEncoded = in.Data
-	e.SetDataContentType(event.ApplicationJSON)
-	if !utf8.Valid(in.Data) || !json.Valid(in.Data) {
-		e.SetDataContentType("application/yaml")
-		e.DataBase64 = !utf8.Valid(in.Data)
-	}
+	bus.SetData(&e, in.Data)
 	body, err := json.Marshal(e)
 	if err != nil {
 		return fault.Permanent(fault.InvalidEvent, "the event cannot be stored: %w", err)

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -110,6 +111,29 @@ func Current(tx *state.Tx, svc *state.Service) (api.Status, bool) {
 	status.Stages = blankStatus(svc.Ref).Stages
 	status.Stages[events.StagePlan] = waiting[0].Status
 	return status, true
+}
+
+// List describes a namespace's services, or with "" all of them, in order of namespace and name.
+func List(tx *state.Tx, namespace string) []api.Status {
+	refs := map[events.Ref]bool{}
+	for _, svc := range tx.Services(namespace) {
+		refs[svc.Ref] = true
+	}
+	for _, task := range tx.AllTasks() {
+		if namespace == "" || task.ID.Ref.Namespace == namespace {
+			refs[task.ID.Ref] = true
+		}
+	}
+	statuses := []api.Status{}
+	for ref := range refs {
+		if status, exists := Current(tx, tx.Service(ref)); exists {
+			statuses = append(statuses, status)
+		}
+	}
+	slices.SortFunc(statuses, func(a, b api.Status) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return statuses
 }
 
 // RequestStatus describes a request: as it ended, or by how far it has come.

@@ -51,6 +51,15 @@ func (r *Revision) FailedStages() []events.Stage {
 	return slices.DeleteFunc(events.Stages(), func(s events.Stage) bool { return r.Stages[s].State != api.StateFailed })
 }
 
+// Seeded returns what this revision, or the one that it inherited from, seeded for a model.
+func (r *Revision) Seeded(name string) (Model, bool) {
+	if i := slices.IndexFunc(r.Models, func(m Model) bool { return m.Name == name }); i >= 0 {
+		return r.Models[i], true
+	}
+	m, ok := r.Inherited[name]
+	return m, ok
+}
+
 // Cause identifies a request.
 type Cause struct {
 	// Key is its idempotency key.
@@ -104,7 +113,9 @@ type Image struct {
 type Model struct {
 	Name string `json:"name"`
 	// From is where a pod with init delivery reads the files.
-	From     Files           `json:"from"`
+	From Files `json:"from"`
+	// Copied means that From is the seeder's copy of the finished tree, which needs no unpacking.
+	Copied   bool            `json:"copied,omitempty"`
 	Digest   string          `json:"digest,omitempty"`
 	Files    int             `json:"files"`
 	Bytes    int64           `json:"bytes"`

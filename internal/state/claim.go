@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 
@@ -96,6 +97,12 @@ func (s *Store) liveSession(ctx context.Context) (*concurrency.Session, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	if s.session != nil {
+		// etcd may still honour the old lease, whose claims would then block their own holder.
+		if _, err := s.client.Revoke(ctx, s.session.Lease()); err != nil && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			return nil, unavailable(err)
+		}
+	}
 	lease, err := s.client.Grant(ctx, int64(s.leaseTTL.Seconds()))
 	if err != nil {
 		return nil, unavailable(err)
@@ -110,6 +117,9 @@ func (s *Store) liveSession(ctx context.Context) (*concurrency.Session, error) {
 
 // Lost is closed once the lease must be presumed gone.
 func (c *Claim) Lost() <-chan struct{} { return c.session.Done() }
+
+// OnLost calls f once the lease is lost, unless stop is called first.
+func (c *Claim) OnLost(f func()) (stop func() bool) { return context.AfterFunc(c.session.Ctx(), f) }
 
 // IsLost reports whether [Claim.Lost] is closed.
 func (c *Claim) IsLost() bool { return closed(c.Lost()) }

@@ -33,7 +33,7 @@ func decode[T any](key string, data []byte) *T {
 	err := json.Unmarshal(data, &s)
 	// Transient, so that an upgraded process beside this one gets the work.
 	if s.Format > format {
-		panic(abort{fault.Transient(fault.Unavailable,
+		panic(abort{fault.Transient(fault.InternalError,
 			"the record %s has format %d, and this release reads up to %d; upgrade Slipway", key, s.Format, format)})
 	}
 	if err != nil || s.Format < 1 {

@@ -15,16 +15,16 @@ func (s *Store) WatchTask(ctx context.Context, id TaskID) <-chan struct{} {
 	return s.changes(ctx, id.key())
 }
 
-// WatchRequest signals when the request may have changed, until ctx ends.
-func (s *Store) WatchRequest(ctx context.Context, namespace, key string) <-chan struct{} {
-	return s.changes(ctx, requestKey(namespace, key))
+// WatchOutcome signals when the request may have ended, until ctx ends.
+func (s *Store) WatchOutcome(ctx context.Context, req *Request) <-chan struct{} {
+	return s.changes(ctx, requestKey(req.Ref.Namespace, req.Cause.Key))
 }
 
-// WatchProgress signals when anything in a service's status may have changed, until ctx ends.
-func (s *Store) WatchProgress(ctx context.Context, ref events.Ref) <-chan struct{} {
-	keys := []string{serviceKey(ref), revisionsPrefix(ref)}
+// WatchProgress signals when anything in the request's status may have changed, until ctx ends.
+func (s *Store) WatchProgress(ctx context.Context, req *Request) <-chan struct{} {
+	keys := []string{requestKey(req.Ref.Namespace, req.Cause.Key), serviceKey(req.Ref), revisionsPrefix(req.Ref)}
 	for _, stage := range events.Stages() {
-		keys = append(keys, tasksOf(stage, ref))
+		keys = append(keys, tasksOf(stage, req.Ref))
 	}
 	return s.changes(ctx, keys...)
 }

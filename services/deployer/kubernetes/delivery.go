@@ -73,7 +73,7 @@ func fetchArgs(model spec.Model, seeded revision.Model, defaults revision.Defaul
 		args = append(args, "--plain-http")
 	}
 	// What pods cannot reach, the seeder has copied: unpacked, and checked against sha256 already.
-	copied := model.External == "" && seeded.From.URI != model.URI
+	copied := seeded.Copied
 	if model.SHA256 != "" && !copied {
 		args = append(args, "--sha256", model.SHA256)
 	}

@@ -1,0 +1,39 @@
+# A static binary can serve as its own init container.
+export CGO_ENABLED ?= 0
+export AWS_EC2_METADATA_DISABLED := true
+
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+PACKAGES := ./... ./test/...
+
+.PHONY: help build example demo test e2e bench lint generate clean
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Compile bin/slipway
+	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
+
+example: ## Compile the example's model server
+	go build -trimpath -ldflags='-s -w' -o examples/iris/build/server ./examples/iris/server
+
+demo: build example ## Deploy the example on this machine, ask it for a prediction, and stop
+	@go run ./examples/iris/demo bin/slipway
+
+test: ## Run every test that needs only Go
+	go test -count=1 $(PACKAGES)
+
+e2e: ## Test against the cluster and registry in E2E_KUBECONFIG and E2E_REGISTRY
+	go test -count=1 -tags e2e -timeout 20m -p 1 ./services/deployer/kubernetes ./test/e2e
+
+bench: ## Time the start of `slipway dev`, and apply to Ready
+	go test -run '^$$' -bench . -benchtime 20x ./test/bench
+
+lint: ## Run go vet and golangci-lint on all code
+	go vet -tags e2e $(PACKAGES)
+	go run $(GOLANGCI_LINT) run $(PACKAGES)
+
+generate: ## Write the JSON Schemas
+	go run ./internal/schemagen
+
+clean: ## Remove what was compiled
+	rm -rf bin examples/iris/build

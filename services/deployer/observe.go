@@ -1,0 +1,135 @@
+package deployer
+
+import (
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/services/deployer/target"
+)
+
+const (
+	// settleTime is how long replicas may be starting before that counts as trouble.
+	settleTime = 2 * time.Second
+	// takeoverTime is the least that a new owner gives a rollout, whose deadline may have passed while nobody ran it.
+	takeoverTime = time.Minute
+)
+
+// observation is what the target said of a service's goal.
+type observation struct {
+	target.Report
+	rev     *revision.Revision
+	holding *holding
+	// blind means that the target could not be asked, which says nothing of the replicas.
+	blind bool
+}
+
+// record draws the consequences, and returns when time alone could bring more, or 0.
+func (o observation) record(tx *state.Tx, svc *state.Service) time.Duration {
+	rev := tx.Revision(svc.Ref, o.rev.Number)
+	switch {
+	case o.Ready:
+		o.holding.troubledSince = time.Time{}
+		o.recordReady(tx, svc, rev)
+		return 0
+	case svc.RollingOut():
+		return o.recordRollout(tx, svc, rev)
+	}
+	return sooner(o.recordHealth(tx, svc, rev), o.recordWaiters(tx, svc, rev))
+}
+
+func (o observation) recordReady(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
+	if svc.URL != o.URL || svc.Address != o.Address {
+		svc.URL, svc.Address = o.URL, o.Address
+		tx.PutService(svc)
+	}
+	if svc.RollingOut() {
+		lifecycle.RolledOut(tx, svc, rev, o.Available)
+		return
+	}
+	lifecycle.Recovered(tx, svc, rev)
+	if svc.Planned == svc.Serving && len(svc.Waiters) > 0 {
+		lifecycle.Confirm(tx, svc, rev)
+	}
+}
+
+func (o observation) recordRollout(tx *state.Tx, svc *state.Service, rev *revision.Revision) time.Duration {
+	left := max(svc.Deadline.Sub(tx.Now), o.holding.since.Add(min(o.timeout(), takeoverTime)).Sub(tx.Now))
+	if left <= 0 || o.hopeless() {
+		lifecycle.RolloutFailed(tx, svc, rev, o.verdict(), o.Log)
+		return 0
+	}
+	if settling := o.settling(tx.Now, svc); settling > 0 {
+		return min(left, settling)
+	}
+	if o.Problem != nil && o.Problem.Reason != rev.Stages[events.StageDeploy].Reason {
+		lifecycle.Stalled(tx, rev, o.Problem)
+	}
+	return left
+}
+
+// recordHealth lets off replicas that are only being added or replaced, while others answer.
+func (o observation) recordHealth(tx *state.Tx, svc *state.Service, rev *revision.Revision) time.Duration {
+	if o.blind || o.Available >= o.Wanted || o.Available > 0 && o.Problem == nil {
+		o.holding.troubledSince = time.Time{}
+		return 0
+	}
+	if settling := o.settling(tx.Now, svc); settling > 0 {
+		return settling
+	}
+	problem := o.Problem
+	if problem == nil {
+		problem = fault.Transient(fault.ReplicasNotReady, "%d of %d replicas answer", o.Available, o.Wanted)
+	}
+	lifecycle.Degraded(tx, svc, rev, problem)
+	return 0
+}
+
+// recordWaiters gives a request that changed nothing as long as a rollout would have.
+func (o observation) recordWaiters(tx *state.Tx, svc *state.Service, rev *revision.Revision) (again time.Duration) {
+	if svc.Planned != svc.Serving {
+		return 0
+	}
+	var overdue []state.Waiter
+	for _, w := range svc.Waiters {
+		if left := w.Since.Add(o.timeout()).Sub(tx.Now); left <= 0 || o.hopeless() {
+			overdue = append(overdue, w)
+		} else {
+			again = sooner(again, left)
+		}
+	}
+	if len(overdue) > 0 {
+		lifecycle.Disappoint(tx, svc, rev, overdue, o.verdict())
+	}
+	return again
+}
+
+// settling returns how much longer the goal may be unready before that is reported.
+func (o observation) settling(now time.Time, svc *state.Service) time.Duration {
+	h := o.holding
+	if h.troubledSince.IsZero() || h.troubledStep != svc.Order.Step {
+		h.troubledSince, h.troubledStep = now, svc.Order.Step
+	}
+	return h.troubledSince.Add(settleTime).Sub(now)
+}
+
+func (o observation) timeout() time.Duration { return o.rev.Spec().Rollout.Timeout.Duration }
+
+func (o observation) hopeless() bool {
+	return o.Problem != nil && o.Problem.Kind == fault.KindPermanent
+}
+
+// verdict is why waiting is given up.
+func (o observation) verdict() *fault.Error {
+	switch {
+	case o.hopeless():
+		return o.Problem
+	case o.Problem != nil:
+		return fault.Permanent(o.Problem.Reason, "not ready within %s (rollout.timeout): %w", o.timeout(), o.Problem)
+	}
+	return fault.Permanent(fault.RolloutTimeout,
+		"%d of %d replicas were ready within %s; raise rollout.timeout if the model needs longer", o.Available, o.Wanted, o.timeout())
+}

@@ -1,0 +1,117 @@
+package deployer
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/services/deployer/target"
+)
+
+const removalPoll = 250 * time.Millisecond
+
+// reconcile moves one service towards its goal, and records what it sees. It
+// returns when to look again even if nothing changes, or 0.
+func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, error) {
+	h, sighted := o.holding(ref), o.wasSighted(ref)
+	var svc *state.Service
+	var goal target.Goal
+	var holds bool
+	err := o.Store.View(ctx, func(tx *state.Tx) error {
+		svc = tx.Service(ref)
+		goal = target.Goal{Ref: ref, Order: svc.Order, Revision: tx.Revision(ref, svc.Goal), Serving: tx.Revision(ref, svc.Serving)}
+		holds = h != nil && !h.claim.IsLost() && tx.Fence(h.claim) == nil
+		return nil
+	})
+	switch {
+	case err != nil:
+		return 0, err
+	case svc.Order.Step == 0:
+		// No goal was ever set. Whatever the target holds is from a record since lost, and is left running.
+		return 0, nil
+	case svc.Life == state.Absent:
+		o.drop(ref)
+		if sighted {
+			// A stale deployer may have made an object after the deletion.
+			_, err = o.target.Remove(ctx, ref, svc.Order)
+		}
+		return 0, err
+	case !holds:
+		if err := o.hold(ctx, ref); err != nil {
+			return 0, err
+		}
+		// The goal was read before the claim, and the last owner may have moved past it.
+		return o.reconcile(ctx, ref)
+	case svc.Life == state.Deleting:
+		return o.remove(ctx, h, svc)
+	}
+
+	report, syncErr := o.target.Sync(ctx, goal)
+	if syncErr != nil {
+		report = target.Report{Problem: fault.Of(syncErr), Wanted: 1}
+	}
+	if goal.Revision == nil || ctx.Err() != nil {
+		return report.Recheck, syncErr
+	}
+	look := observation{Report: report, rev: goal.Revision, holding: h, blind: syncErr != nil && report.Problem.Kind != fault.KindPermanent}
+	var again time.Duration
+	err = o.commit(ctx, h, svc, func(tx *state.Tx, svc *state.Service) { again = look.record(tx, svc) })
+	return sooner(again, report.Recheck), cmp.Or(err, syncErr)
+}
+
+func (o *owner) remove(ctx context.Context, h *holding, svc *state.Service) (time.Duration, error) {
+	if gone, err := o.target.Remove(ctx, svc.Ref, svc.Order); err != nil || !gone {
+		return removalPoll, err
+	}
+	return 0, o.commit(ctx, h, svc, lifecycle.Removed)
+}
+
+// commit writes only if the service is as it was before the target was asked.
+// If it has changed, the watch brings it round again.
+func (o *owner) commit(ctx context.Context, h *holding, seen *state.Service, write func(*state.Tx, *state.Service)) error {
+	var after *state.Service
+	err := o.Commit(ctx, func(tx *state.Tx) error {
+		if err := tx.Fence(h.claim); err != nil {
+			return err
+		}
+		after = seen
+		if svc := tx.Service(seen.Ref); reflect.DeepEqual(svc, seen) {
+			write(tx, svc)
+			after = tx.Service(seen.Ref)
+		}
+		return nil
+	})
+	if err == nil {
+		o.logChange(seen, after)
+	}
+	return err
+}
+
+func (o *owner) logChange(before, after *state.Service) {
+	log := o.Logger(before.Ref, cmp.Or(before.Goal, before.Newest))
+	switch {
+	case after.Life != before.Life:
+		log.Info().Msg("removed")
+	case after.Serving != before.Serving:
+		log.Info().Str("url", after.URL).Msg("ready")
+	case after.Goal != before.Goal:
+		log.Warn().Int("servingRevision", after.Serving).Msg("the rollout failed")
+	case after.Degraded != nil && before.Degraded == nil:
+		log.Warn().Str("reason", string(after.Degraded.Reason)).Msg("degraded")
+	case after.Degraded == nil && before.Degraded != nil:
+		log.Info().Msg("recovered")
+	}
+}
+
+// sooner treats 0 as never.
+func sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}

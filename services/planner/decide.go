@@ -1,0 +1,198 @@
+package planner
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/bus"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// decision is what a request comes to, given the record. It has either a draft or a commit.
+type decision struct {
+	service *state.Service
+	request *state.Request
+	task    *state.Task
+
+	// draft is the revision asked for, with only the pins that it keeps from revision basis.
+	draft *revision.Revision
+	basis int
+	// commit does what needs no pinning.
+	commit func(*state.Tx) error
+}
+
+// decide reads nothing but the record, so that it can be repeated inside the transaction that commits.
+func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
+	svc, req := tx.Service(task.ID.Ref), tx.Request(task.ID.Ref.Namespace, task.ID.Request)
+	d := decision{service: svc, request: req, task: task}
+	if task.Place.Before(svc.Place) {
+		d.commit = func(tx *state.Tx) error {
+			lifecycle.Overtaken(tx, svc, req)
+			return nil
+		}
+		return d, nil
+	}
+	decide := map[events.Name]func(*state.Tx, *decision, []byte) error{
+		events.RequestCreated: p.create, events.RequestPatched: p.patch, events.RequestDeleted: deletion,
+		events.RequestReplayed: p.replay, events.RequestRolledBack: rollback,
+	}[req.Event]
+	if decide == nil {
+		return d, fault.Permanent(fault.Unsupported, "this release does not take %s", req.Event)
+	}
+	if buildsOnEarlier(req.Event) {
+		if err := awaitTurn(tx, svc, req, task); err != nil {
+			return d, err
+		}
+		if svc.Life != state.Present {
+			return d, fault.Permanent(fault.NotFound, "there is no service %s in the namespace %s; apply its document first", svc.Ref.Name, svc.Ref.Namespace)
+		}
+	}
+	e, err := bus.Decode(nil, task.Signal.Event)
+	if err != nil {
+		return d, err
+	}
+	svc.Place = task.Place
+	err = decide(tx, &d, e.Data())
+	return d, err
+}
+
+func (p *planner) create(tx *state.Tx, d *decision, data []byte) error {
+	doc, err := p.parse(d.service.Ref.Namespace, data)
+	if err != nil {
+		return err
+	}
+	if d.service.Life == state.Deleting {
+		return fault.Waiting(fault.WaitingForDeletion, patience(tx, d.task), "waiting for the deletion of the service to finish")
+	}
+	d.draft = &revision.Revision{Ref: d.service.Ref, Document: doc}
+	if planned := tx.Revision(d.service.Ref, d.service.Planned); planned != nil {
+		inherit(d.draft, planned)
+	}
+	return nil
+}
+
+func (p *planner) patch(tx *state.Tx, d *decision, data []byte) error {
+	base := tx.Revision(d.service.Ref, d.service.Planned)
+	if base == nil {
+		return fault.Permanent(fault.NotFound, "no revision of %s has been planned, so there is nothing to patch; apply a whole document", d.service.Ref.Name)
+	}
+	options := p.specOptions(base.Ref.Namespace)
+	patch, err := spec.ParsePatch(data, options)
+	if err != nil {
+		return invalidDocument(err)
+	}
+	doc := base.Document
+	doc.Metadata.Labels = d.service.Labels
+	if doc, err = patch.Apply(doc, options); err != nil {
+		return invalidDocument(err)
+	}
+	d.draft, d.basis = &revision.Revision{Ref: base.Ref, Document: doc, Pins: untouchedPins(base, doc, patch)}, base.Number
+	inherit(d.draft, base)
+	return nil
+}
+
+func deletion(_ *state.Tx, d *decision, data []byte) error {
+	if !json.Valid(data) {
+		return fault.Permanent(fault.InvalidRequest, "the data of request-deleted must be {}")
+	}
+	svc, req := d.service, d.request
+	d.commit = func(tx *state.Tx) error { return lifecycle.Delete(tx, svc, req) }
+	return nil
+}
+
+func (p *planner) replay(tx *state.Tx, d *decision, data []byte) error {
+	var options events.ReplayOptions
+	if err := readOptions(data, &options); err != nil {
+		return err
+	}
+	rev := tx.Revision(d.service.Ref, d.service.Newest)
+	stages := rev.FailedStages()
+	switch named := options.Stage; {
+	case named == "":
+	case !slices.Contains(events.Stages(), named):
+		return fault.Permanent(fault.InvalidRequest, "there is no stage %q; name plan, build, seed or deploy", named)
+	case rev.Stages[named].State == api.StateSucceeded:
+		return fault.Permanent(fault.InvalidRequest, "stage %s of revision %d has succeeded, and finished stages stay finished; name a failed stage, or none", named, rev.Number)
+	case !slices.Contains(stages, named):
+		return fault.Permanent(fault.InvalidRequest, "stage %s of revision %d has not failed; name a failed stage, or none", named, rev.Number)
+	default:
+		stages = []events.Stage{named}
+	}
+	if !rev.Planned() {
+		d.draft, d.basis = redraft(rev), rev.Number
+		return nil
+	}
+	decided := *d
+	d.commit = func(tx *state.Tx) error { return p.rerun(tx, decided, rev, stages) }
+	return nil
+}
+
+func rollback(tx *state.Tx, d *decision, data []byte) error {
+	var options events.RollbackOptions
+	if err := readOptions(data, &options); err != nil {
+		return err
+	}
+	svc := d.service
+	to := tx.Revision(svc.Ref, options.To)
+	if options.To == 0 {
+		for _, rev := range tx.Revisions(svc.Ref) {
+			if rev.Number != svc.Newest && !rev.ReadyAt.IsZero() {
+				to = rev
+			}
+		}
+	}
+	switch {
+	case to == nil && options.To == 0:
+		return fault.Permanent(fault.InvalidRequest, "no revision of %s before the newest was ever Ready, so there is none to roll back to", svc.Ref.Name)
+	case to == nil:
+		return fault.Permanent(fault.NotFound, "%s has no revision %d; `slipway history %[1]s` lists those that it has", svc.Ref.Name, options.To)
+	case !to.Planned():
+		return fault.Permanent(fault.InvalidRequest, "revision %d of %s was never pinned, so it cannot be rolled back to", to.Number, svc.Ref.Name)
+	}
+	d.draft, d.basis = redraft(to), to.Number
+	d.draft.RollbackOf = to.Number
+	if !to.ReadyAt.IsZero() {
+		d.draft.Defaults = to.Defaults
+	}
+	return nil
+}
+
+// readOptions refuses a field that it does not know: a misspelt "to" would roll back to the wrong revision.
+func readOptions[T events.ReplayOptions | events.RollbackOptions](data []byte, options *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(options); err != nil {
+		return fault.Permanent(fault.InvalidRequest, `the event's data must be {}, or options such as {"to": 2} or {"stage": "seed"}: %w`, err)
+	}
+	return nil
+}
+
+func (p *planner) specOptions(namespace string) spec.Options {
+	return spec.Options{Namespace: namespace, MaxBytes: p.Config.Limits.DocumentBytes, MaxModels: p.Config.Limits.Models}
+}
+
+func (p *planner) parse(namespace string, data []byte) (spec.ModelService, error) {
+	docs, err := spec.Parse(data, p.specOptions(namespace))
+	if err != nil {
+		return spec.ModelService{}, invalidDocument(err)
+	}
+	if len(docs) > 1 {
+		return spec.ModelService{}, fault.Permanent(fault.InvalidDocument, "the data holds %d documents; send one event for each", len(docs))
+	}
+	return docs[0], nil
+}
+
+func invalidDocument(err error) error {
+	if errors.Is(err, spec.ErrTooLarge) {
+		return fault.Permanent(fault.LimitExceeded, "%w", err)
+	}
+	return fault.Permanent(fault.InvalidDocument, "%w", err)
+}

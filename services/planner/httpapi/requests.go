@@ -1,0 +1,178 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/bus"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/intake"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// noWait is the wait of a request that has no ?wait.
+const noWait time.Duration = -1
+
+func waitOf(r *http.Request) (time.Duration, error) {
+	if !r.URL.Query().Has("wait") {
+		return noWait, nil
+	}
+	wait, err := time.ParseDuration(r.URL.Query().Get("wait"))
+	if err != nil || wait < 0 {
+		return 0, fault.Permanent(fault.InvalidRequest, "wait must be a duration such as 30s or 5m")
+	}
+	return wait, nil
+}
+
+func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) error {
+	wait, err := waitOf(r)
+	if err != nil {
+		return err
+	}
+	limit := s.env.Config.Limits.DocumentBytes
+	body, err := readBody(w, r, 2*int64(limit)+16<<10, intake.TooLarge(limit))
+	if err != nil {
+		return err
+	}
+	e, err := bus.Decode(r.Header, body)
+	if err != nil {
+		return err
+	}
+	in, err := intake.Read("", e, limit)
+	if err == nil {
+		err = s.accept(r.Context(), in)
+	}
+	if err != nil {
+		if f := fault.Of(err); f.Kind == fault.KindPermanent && f.Reason != fault.LimitExceeded {
+			return reply(w, http.StatusUnprocessableEntity, lifecycle.Rejection(in.Ref, in.Cause, f))
+		}
+		return err
+	}
+	return s.answer(w, r, in.Ref.Namespace, in.Cause.Key, wait)
+}
+
+// accept puts an event in the stream, which gives it a place, and then in the record.
+func (s *Server) accept(ctx context.Context, in intake.Event) error {
+	var known *state.Request
+	err := s.env.Store.View(ctx, func(tx *state.Tx) (err error) {
+		known, err = in.Find(tx)
+		return err
+	})
+	if err != nil || known != nil {
+		return err
+	}
+	place, err := s.env.Bus.Append(ctx, in.Message)
+	if err != nil {
+		return err
+	}
+	_, err = s.env.Store.Update(ctx, func(tx *state.Tx) error {
+		_, err := in.Record(tx, place)
+		return err
+	})
+	return err
+}
+
+func (s *Server) getRequest(w http.ResponseWriter, r *http.Request) error {
+	wait, err := waitOf(r)
+	if err != nil {
+		return err
+	}
+	return s.answer(w, r, r.PathValue("namespace"), r.PathValue("key"), wait)
+}
+
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, namespace, key string, wait time.Duration) error {
+	req, status, err := s.look(r.Context(), namespace, key)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", "/v1/namespaces/"+namespace+"/requests/"+key)
+	if wait == noWait && (r.Method == http.MethodPost || status.Request.Outcome == "") {
+		return reply(w, http.StatusAccepted, status)
+	}
+	ctx, stop := s.untilStopped(r)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	if status.Request.Outcome == "" {
+		watch := s.env.Store.WatchOutcome
+		if req.ExternalKey != "" {
+			watch = s.env.Store.WatchProgress // its outcome is that of the revision that uses it
+		}
+		changes := watch(ctx, req)
+		for status.Request.Outcome == "" && ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case <-changes:
+			}
+			if _, status, err = s.look(r.Context(), namespace, key); err != nil {
+				return err
+			}
+		}
+	}
+	return reply(w, outcomeCode(status.Request.Outcome), status)
+}
+
+func outcomeCode(outcome events.Name) int {
+	switch outcome {
+	case "":
+		return http.StatusGatewayTimeout
+	case events.StageFailed, events.RequestRejected:
+		return http.StatusUnprocessableEntity
+	case events.RequestSuperseded:
+		return http.StatusConflict
+	}
+	return http.StatusOK
+}
+
+func (s *Server) look(ctx context.Context, namespace, key string) (req *state.Request, status api.Status, err error) {
+	err = s.env.Store.View(ctx, func(tx *state.Tx) error {
+		if req = tx.Request(namespace, key); req == nil {
+			return fault.Permanent(fault.NotFound, "there is no such request; use the Location that POST /v1/events answered with")
+		}
+		status = lifecycle.RequestStatus(tx, req)
+		return nil
+	})
+	return req, status, err
+}
+
+func (s *Server) streamProgress(w http.ResponseWriter, r *http.Request) error {
+	ctx, stop := s.untilStopped(r)
+	defer stop()
+	namespace, key := r.PathValue("namespace"), r.PathValue("key")
+	req, status, err := s.look(ctx, namespace, key)
+	if err != nil {
+		return err
+	}
+	reports, err := s.env.Bus.Progress(ctx, req.Ref)
+	if err != nil {
+		return err
+	}
+	changes := s.env.Store.WatchProgress(ctx, req)
+	out := &lines[api.Update]{w: w}
+	out.send(api.Update{Status: &status})
+	for status.Request.Outcome == "" {
+		select {
+		case <-ctx.Done():
+			return nil
+		case report := <-reports:
+			if report.Revision == status.Revision {
+				out.send(api.Update{Progress: &report})
+			}
+		case <-changes:
+			_, now, err := s.look(ctx, namespace, key)
+			if err != nil {
+				return out.end(err)
+			}
+			if !reflect.DeepEqual(now, status) {
+				status = now
+				out.send(api.Update{Status: &status})
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+func refOf(r *http.Request) (events.Ref, error) {
+	ref, err := events.ParseRef(r.PathValue("namespace") + "/" + r.PathValue("kind") + "/" + r.PathValue("name"))
+	if err != nil {
+		return ref, fault.Permanent(fault.InvalidRequest, "%w", err)
+	}
+	return ref, nil
+}
+
+func notFound(ref events.Ref) error {
+	return fault.Permanent(fault.NotFound, "there is no %s %s in the namespace %s; `slipway list -A` shows what there is", ref.Kind, ref.Name, ref.Namespace)
+}
+
+// withService runs fn on a snapshot in which the service of the request's path exists.
+func (s *Server) withService(r *http.Request, fn func(tx *state.Tx, svc *state.Service, status api.Status) error) error {
+	ref, err := refOf(r)
+	if err != nil {
+		return err
+	}
+	return s.env.Store.View(r.Context(), func(tx *state.Tx) error {
+		svc := tx.Service(ref)
+		status, exists := lifecycle.Current(tx, svc)
+		if !exists {
+			return notFound(ref)
+		}
+		return fn(tx, svc, status)
+	})
+}
+
+func (s *Server) getService(w http.ResponseWriter, r *http.Request) error {
+	return s.withService(r, func(_ *state.Tx, _ *state.Service, status api.Status) error {
+		return reply(w, http.StatusOK, status)
+	})
+}
+
+func (s *Server) getHistory(w http.ResponseWriter, r *http.Request) error {
+	return s.withService(r, func(tx *state.Tx, svc *state.Service, _ api.Status) error {
+		history := []api.Status{}
+		for _, rev := range tx.Revisions(svc.Ref) {
+			history = append(history, lifecycle.Status(tx, svc, rev))
+		}
+		return reply(w, http.StatusOK, history)
+	})
+}
+
+func (s *Server) listServices(w http.ResponseWriter, r *http.Request) error {
+	return s.env.Store.View(r.Context(), func(tx *state.Tx) error {
+		return reply(w, http.StatusOK, lifecycle.List(tx, r.PathValue("namespace")))
+	})
+}

@@ -1,0 +1,104 @@
+// Package planner turns requests into revisions: it validates them, pins their
+// inputs and puts them in order. It also hosts the HTTP API.
+package planner
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-ml/slipway/internal/bus"
+	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/inputs"
+	"github.com/slipway-ml/slipway/internal/intake"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/stage"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/services/planner/httpapi"
+)
+
+type planner struct {
+	stage.Env
+	inputs *inputs.Inputs
+	target target
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, env stage.Env, ready func()) error {
+	in, err := inputs.New(env.Config)
+	if err != nil {
+		return err
+	}
+	p := &planner{Env: env, inputs: in, target: localTarget{env.Config}}
+	if env.Config.Target == config.TargetKubernetes {
+		if p.target, err = newKubernetesTarget(env.Config, in.Registry); err != nil {
+			return err
+		}
+	}
+	server, err := httpapi.Listen(ctx, env, in.Registry, p)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Serve(ctx) })
+	group.Go(func() error { return stage.Run(ctx, env, events.StagePlan, p, ready) })
+	return group.Wait()
+}
+
+// Subjects is all of them, since even an event that nobody knows gets an answer.
+func (*planner) Subjects() []string { return []string{bus.AllEvents} }
+
+// Accept records a request with its place. Only then is it accepted.
+func (p *planner) Accept(ctx context.Context, m bus.Stored) (*stage.Signal, error) {
+	e, err := bus.Decode(m.Header, m.Body)
+	if err == nil && isNews(e.Source(), events.NameOf(e.Type())) {
+		return nil, nil
+	}
+	in := intake.Event{Cause: intake.CauseOf(e)}
+	if err == nil {
+		in, err = intake.Read(m.Subject, e, p.Config.Limits.DocumentBytes)
+	}
+	if err == nil {
+		err = p.record(ctx, in, m)
+	}
+	if err == nil {
+		if !in.Name.IsRequest() {
+			return nil, nil
+		}
+		return &stage.Signal{Task: lifecycle.PlanTask(in.Ref, in.Cause.Key), EventID: in.Cause.ID}, nil
+	}
+	f := fault.Of(err)
+	if f.Kind != fault.KindPermanent {
+		return nil, err
+	}
+	ref := intake.ReplyTo(m.Subject)
+	log := p.Logger(ref, 0)
+	log.Warn().Str("reason", string(f.Reason)).Str("error", state.Clip(f.Error())).Msg("rejected an event")
+	return nil, p.Commit(ctx, func(tx *state.Tx) error {
+		lifecycle.TurnAway(tx, ref, in.Cause, f)
+		return nil
+	})
+}
+
+// isNews reports whether an event only tells of something. Whoever sent it, it asks for nothing and gets no answer.
+func isNews(source string, name events.Name) bool {
+	switch name {
+	case events.RequestPlanned, events.ServiceDegraded, events.ServiceRecovered:
+		return true
+	}
+	return name.IsOutcome() || lifecycle.IsOwnSource(source) && !name.IsRequest()
+}
+
+func (p *planner) record(ctx context.Context, in intake.Event, m bus.Stored) error {
+	place, err := p.Bus.Place(ctx, m)
+	if err != nil {
+		return err
+	}
+	_, err = p.Store.Update(ctx, func(tx *state.Tx) error {
+		_, err := in.Record(tx, place)
+		return err
+	})
+	return err
+}

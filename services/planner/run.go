@@ -1,0 +1,142 @@
+package planner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/stage"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// Run plans one request.
+func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) {
+	_, name, _ := events.ParseSubject(w.Task.Signal.Subject)
+	if buildsOnEarlier(name) && w.Task.Status.Reason != fault.WaitingForRequest {
+		if err := p.recordEarlier(ctx, w.Task); err != nil {
+			return nil, err
+		}
+	}
+	var before decision
+	err := p.Store.View(ctx, func(tx *state.Tx) (err error) {
+		before, err = p.decide(tx, w.Task)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var floor int
+	if before.draft != nil {
+		if floor, err = p.complete(ctx, w, before.draft); err != nil {
+			return nil, err
+		}
+	}
+	return func(tx *state.Tx, task *state.Task) error {
+		// Pinning takes time, and the record may have moved on.
+		now, err := p.decide(tx, task)
+		switch {
+		case err != nil:
+			return err
+		case now.draft == nil:
+			return now.commit(tx)
+		case before.draft == nil || now.basis != before.basis:
+			return fault.Waiting(fault.WaitingForRequest, 0, "the service changed while this request was planned")
+		}
+		rev := *before.draft
+		return p.revise(tx, now, &rev, floor)
+	}, nil
+}
+
+// complete pins a draft, and returns the highest revision that the target holds.
+func (p *planner) complete(ctx context.Context, w *stage.Work, draft *revision.Revision) (int, error) {
+	if err := p.review(draft); err != nil {
+		return 0, err
+	}
+	pinner := p.pinner(draft.Ref.Namespace)
+	pinner.note = w.Notef
+	if failures := pinner.pin(ctx, draft); len(failures) > 0 {
+		return 0, worst(failures)
+	}
+	if err := pinner.save(ctx); err != nil {
+		return 0, err
+	}
+	return p.target.HighestRevision(ctx, draft.Ref)
+}
+
+// revise commits a pinned draft: as a new revision, unless it equals the newest.
+func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor int) error {
+	svc := d.service
+	svc.Labels = rev.Document.Metadata.Labels
+	newest := tx.Revision(svc.Ref, svc.Newest)
+	if floor > svc.Newest {
+		newest = nil // the target holds work that this record never saw
+	}
+	if isSame(rev, newest) {
+		return p.rerun(tx, d, newest, newest.FailedStages())
+	}
+	rev.Number = nextNumber(svc, rev, newest, floor)
+	if planned := tx.Revision(svc.Ref, svc.Planned); planned != nil {
+		rev.Changes = rev.ChangesFrom(planned)
+	}
+	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && rev.SamePod(serving) {
+		// An upgrade since then must not restart a pod that this revision leaves as it was.
+		rev.Defaults.InitImage = serving.Defaults.InitImage
+	}
+	return lifecycle.Start(tx, svc, rev, d.request, d.task)
+}
+
+func isSame(rev, newest *revision.Revision) bool {
+	return newest != nil && newest.Planned() && newest.Digest() == rev.Digest()
+}
+
+// nextNumber is the newest revision's own if that is the same request, whose planning failed.
+func nextNumber(svc *state.Service, rev, newest *revision.Revision, floor int) int {
+	if newest != nil && !newest.Planned() && newest.SameSpec(rev) {
+		return newest.Number
+	}
+	return max(svc.Newest, floor) + 1
+}
+
+func (p *planner) rerun(tx *state.Tx, d decision, rev *revision.Revision, stages []events.Stage) error {
+	if slices.Contains(stages, events.StageDeploy) {
+		// The operator may have mended a setting since, and no pod depends on the old one.
+		rev.Defaults = p.target.Defaults(rev.Ref.Namespace)
+	}
+	return lifecycle.Rerun(tx, d.service, rev, d.request, stages)
+}
+
+// GiveUp rejects a request that is invalid or forbidden. One that could not be
+// pinned becomes a failed revision.
+func (p *planner) GiveUp(tx *state.Tx, task *state.Task, f *fault.Error) error {
+	if isRejection(f) {
+		lifecycle.Reject(tx, tx.Request(task.ID.Ref.Namespace, task.ID.Request), f)
+		return nil
+	}
+	d, err := p.decide(tx, task)
+	if err != nil {
+		return err
+	}
+	if d.draft == nil {
+		return d.commit(tx)
+	}
+	d.draft.Number = nextNumber(d.service, d.draft, tx.Revision(d.service.Ref, d.service.Newest), 0)
+	lifecycle.FailPlan(tx, d.service, d.draft, d.request, task, f)
+	return nil
+}
+
+func isRejection(f *fault.Error) bool {
+	return f.Kind == fault.KindPermanent && slices.Contains([]fault.Reason{
+		fault.InvalidDocument, fault.InvalidRequest, fault.Forbidden, fault.Unsupported, fault.LimitExceeded, fault.NotFound, fault.InternalError,
+	}, f.Reason)
+}
+
+// worst picks the failure that decides: a rejection, else one that retrying cannot mend.
+func worst(failures []*fault.Error) *fault.Error {
+	if i := slices.IndexFunc(failures, isRejection); i >= 0 {
+		return failures[i]
+	}
+	return failures[max(0, slices.IndexFunc(failures, func(f *fault.Error) bool { return f.Kind == fault.KindPermanent }))]
+}

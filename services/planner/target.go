@@ -1,0 +1,55 @@
+package planner
+
+import (
+	"context"
+	"strings"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/transfer"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// target is what the planner must know of the place where services run.
+type target interface {
+	// Review refuses what cannot run there, and says what the user should know.
+	Review(doc spec.ModelService) (notices []string, err error)
+	Platform(ctx context.Context) (string, error)
+	Defaults(namespace string) revision.Defaults
+	// HighestRevision is the highest that the target holds of a service, or 0.
+	HighestRevision(ctx context.Context, ref events.Ref) (int, error)
+	// Stored counts the bytes of a model that would not be fetched.
+	Stored(namespace string, model transfer.Request) int64
+	Logs(ctx context.Context, ref events.Ref, tail int, follow bool, emit func(api.LogLine)) error
+}
+
+// review refuses a draft that is forbidden or cannot be run, before anything is asked of an origin.
+func (p *planner) review(draft *revision.Revision) (err error) {
+	s := draft.Document.Spec
+	if b := s.Build; b != nil {
+		switch {
+		case b.Base == "" && b.External == "":
+			return fault.Permanent(fault.Unsupported,
+				"this release does not build from build.dockerfile, build.python or build.bento; use build.base, build.external or image")
+		case b.Context != "" && !strings.HasPrefix(b.Context, "upload://"):
+			return fault.Permanent(fault.Unsupported, "this release builds only from an uploaded context; give the CLI a local directory as build.context")
+		}
+	}
+	if ref := imageOf(s); ref != "" {
+		if err := p.inputs.Registry.Admit(draft.Ref.Namespace, ref); err != nil {
+			return err
+		}
+	}
+	if draft.Defaults.Target == "" {
+		draft.Defaults = p.target.Defaults(draft.Ref.Namespace)
+	}
+	draft.Notices, err = p.target.Review(draft.Document)
+	return err
+}
+
+// ServerLog implements [httpapi.Planner].
+func (p *planner) ServerLog(ctx context.Context, ref events.Ref, tail int, follow bool, emit func(api.LogLine)) error {
+	return p.target.Logs(ctx, ref, tail, follow, emit)
+}

@@ -1,0 +1,87 @@
+package planner
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/hostlog"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/store"
+	"github.com/slipway-ml/slipway/internal/transfer"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// localTarget shares the deployer's data directory.
+type localTarget struct{ cfg config.Config }
+
+// placement lists the fields of a pod that say only where it runs.
+var placement = []string{
+	"affinity", "nodeName", "nodeSelector", "priorityClassName", "runtimeClassName", "schedulerName", "tolerations", "topologySpreadConstraints",
+}
+
+func (localTarget) Review(doc spec.ModelService) ([]string, error) {
+	s := doc.Spec
+	for _, env := range s.Env {
+		if env.ValueFrom != nil {
+			return nil, fault.Permanent(fault.Unsupported, "the local target cannot run valueFrom, which env %s has; give it a value", env.Name)
+		}
+	}
+	var template struct{ Spec map[string]json.RawMessage }
+	_ = json.Unmarshal(s.PodTemplate, &template) // validated, or absent
+	for _, field := range slices.Sorted(maps.Keys(template.Spec)) {
+		if !slices.Contains(placement, field) {
+			return nil, fault.Permanent(fault.Unsupported, "the local target cannot run podTemplate.spec.%s; take it out, or use a cluster", field)
+		}
+	}
+	var ignored []string
+	ignore := func(name string, set bool) {
+		if set {
+			ignored = append(ignored, name)
+		}
+	}
+	ignore("route", s.Route != nil)
+	ignore("resources", s.Resources != nil)
+	ignore("serviceAccountName", s.ServiceAccountName != "")
+	ignore("podTemplate (placement)", len(s.PodTemplate) > 0)
+	ignore("secret", slices.ContainsFunc(s.Models, func(m spec.Model) bool { return m.Secret != "" }))
+	if len(ignored) == 0 {
+		return nil, nil
+	}
+	return []string{"the local target ignores " + strings.Join(ignored, ", ")}, nil
+}
+
+// Platform is Linux on every host, because base images are made for nothing else.
+func (localTarget) Platform(context.Context) (string, error) { return "linux/" + runtime.GOARCH, nil }
+
+func (localTarget) Defaults(string) revision.Defaults {
+	return revision.Defaults{Target: config.TargetLocal}
+}
+
+// HighestRevision is 0, since nothing runs here that the record does not hold.
+func (localTarget) HighestRevision(context.Context, events.Ref) (int, error) { return 0, nil }
+
+func (t localTarget) Stored(namespace string, model transfer.Request) int64 {
+	dir := t.cfg.StoreDir(namespace)
+	// Opening a store would make it, and a plan changes nothing.
+	if _, err := os.Stat(dir); err != nil {
+		return 0
+	}
+	st, err := store.Open(dir)
+	if err != nil {
+		return 0
+	}
+	return transfer.Stored(st, model)
+}
+
+func (t localTarget) Logs(ctx context.Context, ref events.Ref, tail int, follow bool, emit func(api.LogLine)) error {
+	return hostlog.Read(ctx, t.cfg.ServiceDir(ref), tail, follow, emit)
+}

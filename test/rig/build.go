@@ -1,0 +1,43 @@
+// Package rig runs the real slipway binary for tests and benchmarks.
+package rig
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// built holds the programs that [Main] compiled.
+var built string
+
+// Root is the repository's top directory.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Main compiles slipway and the example's server, runs the tests and returns their exit code.
+func Main(m *testing.M) int {
+	var err error
+	if built, err = os.MkdirTemp("", "slipway-bin-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(built)
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", built+"/", "./cmd/slipway", "./examples/iris/server")
+	build.Dir, build.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s%v\n", out, err)
+		return 1
+	}
+	return m.Run()
+}
+
+// Binary is the path of slipway.
+func Binary() string { return filepath.Join(built, "slipway") }
+
+// ServerBinary is the path of the example's model server.
+func ServerBinary() string { return filepath.Join(built, "server") }

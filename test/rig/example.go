@@ -1,0 +1,99 @@
+package rig
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func exampleFile(t testing.TB, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(Root(), "examples", "iris", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// WriteFile writes a file and its directories, and returns its path.
+func WriteFile[Text string | []byte](t testing.TB, path string, content Text) string {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Example lays the example out in a new directory, as `make example` leaves it:
+// service.yaml, build/server and model/weights.json.
+func Example(t testing.TB) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	server, err := os.ReadFile(ServerBinary())
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A child that another test forks now would hold the file open for writing, so it is never run from here.
+	WriteFile(t, filepath.Join(dir, "build", "server"), server)
+	WriteFile(t, filepath.Join(dir, "service.yaml"), exampleFile(t, "service.yaml"))
+	WriteFile(t, filepath.Join(dir, "model", "weights.json"), Weights(t, "setosa"))
+	return dir
+}
+
+// Weights are the example's, with which [Predict] gives the answer asked for.
+func Weights(t testing.TB, answer string) []byte {
+	t.Helper()
+	return bytes.ReplaceAll(exampleFile(t, "model/weights.json"), []byte("setosa"), []byte(answer))
+}
+
+// Predict asks the example's server about a setosa. A host, if not empty, goes in the Host header.
+func Predict(url, host string) (string, error) {
+	body, err := os.ReadFile(filepath.Join(Root(), "examples", "iris", "request.json"))
+	if err != nil {
+		return "", err
+	}
+	req, err := http.NewRequest(http.MethodPost, strings.TrimSuffix(url, "/")+"/v2/models/iris/infer", bytes.NewReader(body))
+	if err != nil {
+		return "", err
+	}
+	req.Host, req.Close = host, true
+	resp, err := (&http.Client{Timeout: 30 * time.Second}).Do(req)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	var answer struct {
+		Outputs []struct {
+			Name string
+			Data json.RawMessage
+		}
+	}
+	if err == nil && json.Unmarshal(text, &answer) == nil {
+		for _, output := range answer.Outputs {
+			var species []string
+			if output.Name == "species" && json.Unmarshal(output.Data, &species) == nil && len(species) == 1 {
+				return species[0], nil
+			}
+		}
+	}
+	return "", fmt.Errorf("%s answered %s: %s", url, resp.Status, text)
+}
+
+// Answers fails the test unless the service at url gives the answer on the first try.
+func Answers(t testing.TB, url, want string) {
+	t.Helper()
+	if got, err := Predict(url, ""); err != nil || got != want {
+		t.Fatalf("the prediction is %q (error: %v), want %q", got, err, want)
+	}
+}
