@@ -72,15 +72,14 @@ func fetchArgs(model spec.Model, seeded revision.Model, defaults revision.Defaul
 	if defaults.PlainHTTP {
 		args = append(args, "--plain-http")
 	}
-	// What pods cannot reach, the seeder has copied: unpacked, and checked against sha256 already.
-	copied := seeded.Copied
-	if model.SHA256 != "" && !copied {
+	// A copy is unpacked, and checked against sha256, already.
+	if model.SHA256 != "" && !seeded.Copied {
 		args = append(args, "--sha256", model.SHA256)
 	}
 	if digest := cmp.Or(seeded.Digest, model.Digest); digest != "" {
 		args = append(args, "--digest", digest)
 	}
-	if model.Unpack && !copied {
+	if model.Unpack && !seeded.Copied {
 		args = append(args, "--unpack")
 	}
 	for i, arg := range args {

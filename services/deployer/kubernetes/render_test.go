@@ -135,7 +135,7 @@ func TestFetchArgs(t *testing.T) {
 		{"external", spec.Model{External: "run-1", SHA256: "5a", Unpack: true}, "http://o/w.tar", "",
 			"http://o/w.tar --sha256 5a --unpack"},
 	} {
-		seeded := revision.Model{From: revision.Files{URI: c.from, Listing: "L"}, Digest: c.digest}
+		seeded := revision.Model{From: revision.Files{URI: c.from, Listing: "L"}, Digest: c.digest, Copied: c.from == "upload://c"}
 		got := strings.Join(fetchArgs(c.model, seeded, revision.Defaults{Artifacts: "R", PlainHTTP: true}), " ")
 		uri, checks, _ := strings.Cut(c.want, " ")
 		if want := "fetch " + uri + " /mnt/model --listing R@L --report /dev/termination-log --plain-http " + checks; got != want {
