@@ -100,7 +100,7 @@ func (a *app) logsCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVarP(&query.Follow, "follow", "f", false, "keep printing lines as they are written")
 	flags.IntVar(&query.Tail, "tail", 0, "start with the last `N` lines (default all)")
-	flags.IntVar(&query.Revision, "revision", 0, "the `REVISION` whose log to print")
+	flags.IntVar(&query.Revision, "revision", 0, "with --stage: the `REVISION` whose log to print (default the newest)")
 	return cmd
 }
 

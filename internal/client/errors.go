@@ -66,3 +66,8 @@ func (c *Client) refusal(resp *http.Response) error {
 func (c *Client) foreign(resp *http.Response) error {
 	return &UnreachableError{Server: c.server, Err: fmt.Errorf("its answer (%s) is not one of Slipway's", resp.Status)}
 }
+
+// hungUp is for a stream that ended early, as it does when the server shuts down.
+func (c *Client) hungUp() error {
+	return &UnreachableError{Server: c.server, Err: errors.New("it closed the connection")}
+}

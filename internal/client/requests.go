@@ -117,7 +117,7 @@ func (c *Client) Await(ctx context.Context, r Receipt, each func(api.Update)) (a
 			case Outcome(last) != "":
 				return nil
 			case err == nil:
-				return &UnreachableError{Server: c.server, Err: errors.New("it closed the connection")}
+				return c.hungUp()
 			case !heard || !errors.Is(err, errSilent):
 				return err
 			}

@@ -91,5 +91,9 @@ func stream[T any](ctx context.Context, c *Client, path string, query url.Values
 	}
 	// A pager may stop reading for as long as it likes, and a followed stream may be quiet.
 	const noLimit time.Duration = 0
-	return c.send(ctx, get(path, noLimit), func(resp *http.Response) error { return eachLine(c, resp, each) })
+	err := c.send(ctx, get(path, noLimit), func(resp *http.Response) error { return eachLine(c, resp, each) })
+	if err == nil && follow {
+		return c.hungUp()
+	}
+	return err
 }
