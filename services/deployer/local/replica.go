@@ -182,7 +182,7 @@ func (r *replica) start(w *workload, root string, port int) (*proc.Process, erro
 	r.service.mu.Lock()
 	r.port, r.wasReady = port, false
 	r.service.mu.Unlock()
-	r.logger().Info().Int("pid", process.PID()).Int("port", port).Msg("replica started")
+	r.logger().Info().Int("replicaPid", process.PID()).Int("port", port).Msg("replica started")
 	return process, nil
 }
 
