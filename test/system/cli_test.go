@@ -124,7 +124,7 @@ func (c cliCase) life() {
 	c.says(in(0, "plan", "-f", file).Stdout, "nothing would change")
 
 	local := c.write("other/weights.json", string(rig.Weights(c.T, "other")))
-	c.says(in(2, "set", "iris", "--model", "wieghts="+local).Stderr, `no model "wieghts"`, "weights")
+	c.says(in(2, "set", "iris", "--model", "weight="+local).Stderr, `no model "weight"`, "weights")
 	c.says(in(0, "set", "iris", "--model", "weights="+local, "--env", "A=1,2").Stderr, "build   done (cached)", "revision 2 is ready")
 	rig.Answers(c.T, url, "other")
 	in(0, "rollback", "modelservice/iris")

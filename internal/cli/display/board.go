@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vbauerster/cupwriter"
 	"github.com/vbauerster/mpb/v8"
 	"golang.org/x/term"
 )
@@ -34,7 +35,7 @@ type Board struct {
 func NewBoard(w io.Writer) *Board {
 	b := &Board{w: w, now: time.Now}
 	if canDraw(w) {
-		b.draw(mpb.WithOutput(w))
+		b.draw()
 	}
 	return b
 }
@@ -49,9 +50,13 @@ func canDraw(w io.Writer) bool {
 	return err == nil && width > 0 && height > 0
 }
 
-func (b *Board) draw(options ...mpb.ContainerOption) {
+func (b *Board) draw() {
+	console := cupwriter.New(frames{b.w}, false)
+	if f, ok := b.w.(*os.File); ok {
+		console.SetTermFd(int(f.Fd()))
+	}
 	b.redraw, b.stop = make(chan any, 1), make(chan struct{})
-	b.bars = mpb.New(append(options, mpb.WithManualRefresh(b.redraw))...)
+	b.bars = mpb.New(mpb.WithConsoleWriter(console), mpb.WithManualRefresh(b.redraw))
 	go func() {
 		for tick := time.Tick(redrawEvery); ; {
 			select {
@@ -65,6 +70,14 @@ func (b *Board) draw(options ...mpb.ContainerOption) {
 			}
 		}
 	}()
+}
+
+// frames starts each frame in the first column, since the terminal's echo of ^C moves the cursor.
+type frames struct{ w io.Writer }
+
+func (f frames) Write(p []byte) (int, error) {
+	n, err := f.w.Write(append([]byte{'\r'}, p...))
+	return max(n-1, 0), err
 }
 
 // Printf writes a line that stays.

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 )
 
@@ -39,7 +38,7 @@ func TestPlainBytesComeEveryFewSeconds(t *testing.T) {
 func TestTerminalRowsAndLastLines(t *testing.T) {
 	var out strings.Builder
 	board := NewBoard(&out)
-	board.draw(mpb.WithOutput(&out))
+	board.draw()
 	task := board.Task("seed")
 	task.State("running")
 	task.Bytes(50*mib, 100*mib)
