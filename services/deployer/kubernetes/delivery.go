@@ -42,7 +42,12 @@ func deliverModels(pod *corev1.PodSpec, rev *revision.Revision) error {
 	}
 	if secret := rev.Defaults.RegistrySecret; secret != "" && len(pod.InitContainers) > 0 {
 		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: registryVolume, VolumeSource: corev1.VolumeSource{
-			Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: []corev1.KeyToPath{{Key: corev1.DockerConfigJsonKey, Path: "config.json"}}},
+			Secret: &corev1.SecretVolumeSource{
+				SecretName: secret,
+				Items:      []corev1.KeyToPath{{Key: corev1.DockerConfigJsonKey, Path: "config.json"}},
+				// Without the Secret the pull then fails and says so. A volume that cannot be mounted shows in no status.
+				Optional: new(true),
+			},
 		}})
 	}
 	return nil

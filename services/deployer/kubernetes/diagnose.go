@@ -142,7 +142,8 @@ func failedRun(who string, end *corev1.ContainerStateTerminated, isInit bool, ru
 	case end.Reason == "OOMKilled":
 		return classify(fault.OutOfMemory, "%s ran out of memory; raise its limit in spec.resources", who)
 	case end.Reason == "StartError" && (strings.Contains(end.Message, "executable file not found") || strings.Contains(end.Message, "no such file")):
-		return fault.Permanent(fault.CommandNotFound, "%s cannot start: %s; check spec.command", who, sentence(end.Message))
+		cause := end.Message[max(0, strings.LastIndex(end.Message, "exec: ")):] // without the runtime's chain of callers
+		return fault.Permanent(fault.CommandNotFound, "%s cannot start: %s; check spec.command", who, sentence(strings.TrimSuffix(cause, ": unknown")))
 	case isInit && json.Unmarshal([]byte(end.Message), &report) == nil && report.Reason != "":
 		// A fetch knows better than a count of runs whether trying again can help.
 		if classify = fault.Transient; report.Permanent {

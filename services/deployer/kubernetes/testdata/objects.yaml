@@ -27,7 +27,7 @@ spec:
   template:
     metadata:
       annotations:
-        slipway.dev/template: 4acffa4a76cb4da7b3e8
+        slipway.dev/template: 084bd129f9840c6fe597
       labels:
         app.kubernetes.io/managed-by: slipway
         slipway.dev/kind: modelservice
@@ -106,6 +106,7 @@ spec:
           items:
           - key: .dockerconfigjson
             path: config.json
+          optional: true
           secretName: registry
 ---
 apiVersion: v1
