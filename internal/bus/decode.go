@@ -50,7 +50,7 @@ func Decode(header map[string][]string, body []byte) (event.Event, error) {
 	return e, nil
 }
 
-func decodeStructured(e *event.Event, body []byte) (err error) {
+func decodeStructured(e *event.Event, body []byte) error {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(body, &fields) != nil {
 		return errors.New("the body is not a JSON object, and there are no ce- headers")
@@ -64,17 +64,25 @@ func decodeStructured(e *event.Event, body []byte) (err error) {
 	if err := checkVersion(text("specversion")); err != nil {
 		return err
 	}
-	// The SDK slices data_base64 without checking that it is a string.
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("an attribute has the wrong type: %v", r)
-		}
-	}()
+	// The SDK misreads data_base64 that follows a space, and panics if it is no string, so it gets the attributes alone.
+	data := []byte(fields["data"])
+	if encoded, ok := fields["data_base64"]; ok && json.Unmarshal(encoded, &data) != nil {
+		return errors.New("data_base64 is not a string in base64")
+	} else if !ok && bytes.HasPrefix(data, []byte(`"`)) {
+		data = []byte(text("data"))
+	}
+	delete(fields, "data")
+	delete(fields, "data_base64")
+	attributes, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
 	var whole event.Event
-	if err := json.Unmarshal(body, &whole); err != nil {
+	if err := json.Unmarshal(attributes, &whole); err != nil {
 		return err
 	}
 	*e = whole
+	setData(e, data)
 	return nil
 }
 
@@ -108,15 +116,20 @@ func decodeBinary(e *event.Event, fields map[string]string, body []byte) error {
 		}
 	}
 	// Clients such as curl label any body as a form, so the label is not trusted.
-	SetData(e, body)
+	setData(e, body)
 	return cmp.Or(checkVersion(fields["ce-specversion"]), errors.Join(problems...))
 }
 
-// SetData gives an event JSON or YAML data, labelled so that the event can be written as JSON.
-func SetData(e *event.Event, data []byte) {
+// setData labels the data by what it is, JSON or YAML, so that the event reads
+// back the same once written. No data is {}.
+func setData(e *event.Event, data []byte) {
+	trimmed := bytes.TrimSpace(data)
+	if len(trimmed) == 0 || string(trimmed) == "null" {
+		data, trimmed = []byte("{}"), nil
+	}
 	e.DataEncoded, e.DataBase64 = data, !utf8.Valid(data)
 	e.SetDataContentType(event.ApplicationJSON)
-	if e.DataBase64 || !json.Valid(data) {
+	if e.DataBase64 || !json.Valid(data) || bytes.HasPrefix(trimmed, []byte(`"`)) {
 		e.SetDataContentType("application/yaml")
 	}
 }

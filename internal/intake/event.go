@@ -13,7 +13,6 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
-	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -36,10 +35,10 @@ type Event struct {
 	external *state.External
 }
 
-// Read checks an event from a NATS subject, or with "" from HTTP. Its errors
-// are permanent, and come with as much of Ref and Cause as could be made out.
+// Read checks a decoded event from a NATS subject, or with "" from HTTP. Its
+// errors are permanent, and come with as much of Ref and Cause as could be made out.
 func Read(natsSubject string, e event.Event, maxBytes int) (Event, error) {
-	in := Event{Name: events.NameOf(e.Type()), Cause: CauseOf(e), Data: dataOf(e)}
+	in := Event{Name: events.NameOf(e.Type()), Cause: CauseOf(e), Data: e.Data()}
 	in.Ref, _ = events.ParseRef(e.Subject())
 	if len(e.ID()) > maxAttribute || len(e.Source()) > maxAttribute {
 		return in, fault.Permanent(fault.InvalidEvent, "the event's id and source may each have at most %d bytes", maxAttribute)
@@ -79,7 +78,8 @@ func (in *Event) encode(original event.Event, maxBytes int) error {
 	e.SetSubject(in.Ref.String())
 	e.SetTime(original.Time())
 	e.SetExtension(events.ExtTraceParent, in.Cause.TraceParent)
-	bus.SetData(&e, in.Data)
+	e.SetDataContentType(original.DataContentType())
+	e.DataEncoded, e.DataBase64 = original.DataEncoded, original.DataBase64
 	body, err := json.Marshal(e)
 	if err != nil {
 		return fault.Permanent(fault.InvalidEvent, "the event cannot be stored: %w", err)
@@ -103,19 +103,6 @@ func CauseOf(e event.Event) revision.Cause {
 		trace = fmt.Sprintf("00-%x-%x-01", random[:16], random[16:])
 	}
 	return revision.Cause{Source: state.Clip(e.Source()), ID: state.Clip(e.ID()), TraceParent: trace}
-}
-
-// dataOf unwraps a document that was sent as a JSON string.
-func dataOf(e event.Event) []byte {
-	data := e.Data()
-	var text string
-	if json.Unmarshal(data, &text) == nil {
-		data = []byte(text)
-	}
-	if len(bytes.TrimSpace(data)) == 0 {
-		return []byte("{}")
-	}
-	return data
 }
 
 // dataDigest ignores the spacing and key order of JSON, which a resend may change.

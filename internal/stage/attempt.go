@@ -209,7 +209,7 @@ func (l *loop) fenced(ctx context.Context, claim *state.Claim, work *Work, commi
 
 func (l *loop) budgetSpent(task *state.Task) bool {
 	if task.FailingSince.IsZero() {
-		return l.Config.RetryFor == 0
+		return l.Config.RetryFor < atOnce
 	}
 	return time.Since(task.FailingSince) >= l.Config.RetryFor
 }

@@ -33,12 +33,9 @@ type decision struct {
 func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 	svc, req := tx.Service(task.ID.Ref), tx.Request(task.ID.Ref.Namespace, task.ID.Request)
 	d := decision{service: svc, request: req, task: task}
-	if task.Place.Before(svc.Place) {
-		d.commit = func(tx *state.Tx) error {
-			lifecycle.Overtaken(tx, svc, req)
-			return nil
-		}
-		return d, nil
+	e, err := bus.Decode(nil, task.Signal.Event)
+	if err != nil {
+		return d, err
 	}
 	decide := map[events.Name]func(*state.Tx, *decision, []byte) error{
 		events.RequestCreated: p.create, events.RequestPatched: p.patch, events.RequestDeleted: deletion,
@@ -46,6 +43,10 @@ func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 	}[req.Event]
 	if decide == nil {
 		return d, fault.Permanent(fault.Unsupported, "this release does not take %s", req.Event)
+	}
+	if task.Place.Before(svc.Place) {
+		err = p.overtaken(tx, &d, e.Data())
+		return d, err
 	}
 	if buildsOnEarlier(req.Event) {
 		if err := awaitTurn(tx, svc, req, task); err != nil {
@@ -55,13 +56,31 @@ func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 			return d, fault.Permanent(fault.NotFound, "there is no service %s in the namespace %s; apply its document first", svc.Ref.Name, svc.Ref.Namespace)
 		}
 	}
-	e, err := bus.Decode(nil, task.Signal.Event)
-	if err != nil {
-		return d, err
-	}
 	svc.Place = task.Place
 	err = decide(tx, &d, e.Data())
 	return d, err
+}
+
+// overtaken deals with a request that a later one has beaten to the record. Who
+// won the race should not show: a bad document is rejected all the same, and
+// one that asks for what the winner did shares its outcome.
+func (p *planner) overtaken(tx *state.Tx, d *decision, data []byte) error {
+	svc, req := d.service, d.request
+	d.commit = func(tx *state.Tx) error {
+		lifecycle.Overtaken(tx, svc, req)
+		return nil
+	}
+	if req.Event != events.RequestCreated {
+		return nil
+	}
+	doc, err := p.parse(svc.Ref.Namespace, data)
+	if err != nil {
+		return err
+	}
+	if winner := tx.Revision(svc.Ref, svc.Planned); winner != nil && len(winner.FailedStages()) == 0 && winner.SameSpec(&revision.Revision{Document: doc}) {
+		d.commit = func(tx *state.Tx) error { return lifecycle.Rerun(tx, svc, winner, req, nil) }
+	}
+	return nil
 }
 
 func (p *planner) create(tx *state.Tx, d *decision, data []byte) error {

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"os"
@@ -67,4 +68,22 @@ func (d *Dev) KillAll() {
 		}
 	}
 	d.Kill()
+}
+
+// LogLine is a line of a process's log.
+type LogLine struct {
+	Level, Message, Namespace, Name string
+	Revision, PID                   int
+}
+
+// Log returns what all processes of one kind have logged.
+func (d *Dev) Log(process string) (lines []LogLine) {
+	data, _ := os.ReadFile(filepath.Join(d.Dir, "logs", process+".log"))
+	for text := range bytes.Lines(data) {
+		var line LogLine
+		if json.Unmarshal(text, &line) == nil {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
