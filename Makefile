@@ -26,7 +26,7 @@ e2e: ## Test against the cluster and registry in E2E_KUBECONFIG and E2E_REGISTRY
 	go test -count=1 -tags e2e -timeout 20m -p 1 ./services/deployer/kubernetes ./test/e2e
 
 bench: ## Time the start of `slipway dev`, and apply to Ready
-	go test -run '^$$' -bench . -benchtime 20x ./test/bench
+	go test -run '^$$' -bench FirstUse -benchtime 20x ./test/system
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet -tags e2e $(PACKAGES)

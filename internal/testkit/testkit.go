@@ -13,7 +13,7 @@ import (
 func Eventually(t testing.TB, what string, cond func() error) {
 	t.Helper()
 	deadline := time.Now().Add(time.Minute)
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
 		err := cond()
 		if err == nil {
 			return
