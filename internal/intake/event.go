@@ -13,6 +13,7 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
+	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -53,14 +54,11 @@ func Read(natsSubject string, e event.Event, maxBytes int) (Event, error) {
 	if err := in.address(natsSubject, e.Subject()); err != nil {
 		return in, err
 	}
-	in.Cause.Key = hash(in.Ref.Subject(in.Name), e.Source(), e.ID())[:32]
-	if !in.Name.IsRequest() {
-		var err error
-		if in.external, err = readExternal(in); err != nil {
-			return in, err
-		}
+	err := in.store(e, maxBytes)
+	if err == nil && !in.Name.IsRequest() {
+		in.external, err = readExternal(in)
 	}
-	return in, in.encode(e, maxBytes)
+	return in, err
 }
 
 // TooLarge refuses an event whose data is past the limit.
@@ -69,8 +67,10 @@ func TooLarge(maxBytes int) *fault.Error {
 		"the event is too large: its data may have at most %d KiB (limits.documentBytes); refer to big things by URI", maxBytes>>10)
 }
 
-// encode keeps only the attributes that Slipway reads, so that the record stays bounded.
-func (in *Event) encode(original event.Event, maxBytes int) error {
+// store makes Message, with only the attributes that Slipway reads, and goes by
+// that copy from then on. The copy comes back from the stream as a signal, and
+// must then have the same key and pass the same checks.
+func (in *Event) store(original event.Event, maxBytes int) error {
 	e := event.New()
 	e.SetID(original.ID())
 	e.SetSource(original.Source())
@@ -81,13 +81,18 @@ func (in *Event) encode(original event.Event, maxBytes int) error {
 	e.SetDataContentType(original.DataContentType())
 	e.DataEncoded, e.DataBase64 = original.DataEncoded, original.DataBase64
 	body, err := json.Marshal(e)
+	if err == nil {
+		e, err = bus.Decode(nil, body)
+	}
 	if err != nil {
 		return fault.Permanent(fault.InvalidEvent, "the event cannot be stored: %w", err)
 	}
 	// Escaping can swell the data sixfold, past what NATS and etcd take.
-	if len(body) > 2*maxBytes+4*maxAttribute {
+	if len(e.Data()) > maxBytes || len(body) > 2*maxBytes+4*maxAttribute {
 		return TooLarge(maxBytes)
 	}
+	in.Data, in.Cause = e.Data(), CauseOf(e)
+	in.Cause.Key = hash(in.Ref.Subject(in.Name), e.Source(), e.ID())[:32]
 	in.Message = state.Message{Subject: in.Ref.Subject(in.Name), ID: e.ID(), Event: body}
 	return nil
 }

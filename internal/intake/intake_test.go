@@ -1,13 +1,11 @@
 package intake
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 
 	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/fault"
-	"github.com/slipway-ml/slipway/pkg/events"
 )
 
 const limit = 256 << 10
@@ -54,7 +52,7 @@ func TestTheThreeAddressesMustAgree(t *testing.T) {
 func TestAnEventIsTheSameAfterItIsStored(t *testing.T) {
 	for _, data := range []string{
 		`"data": {"b": 1.10, "a": "<&>"}`, `"data": "a: 1\n"`, `"datacontenttype": "application/yaml", "data": "\ufeffa: 1\r\n"`,
-		`"data_base64": "//5hADoAIAAxAA=="`, `"data": null`, `"data": "\"quoted\""`, `"data": "\"\\\"twice\\\"\""`, `"data": "null"`, `"time": "2026-01-01T00:00:00Z"`,
+		`"data_base64": "//5hADoAIAAxAA=="`, `"id": "padded "`, `"source": "my ci"`, `"data": null`, `"data": "\"quoted\""`, `"data": "\"\\\"twice\\\"\""`, `"data": "null"`, `"time": "2026-01-01T00:00:00Z"`,
 	} {
 		sent, err := read("", `"subject": "team/modelservice/iris", `+data)
 		if err != nil {
@@ -72,7 +70,7 @@ func TestAnEventIsTheSameAfterItIsStored(t *testing.T) {
 }
 
 func TestDataThatSwellsWhenStoredIsRefused(t *testing.T) {
-	_, err := read("", `"subject": "team/modelservice/iris", "data": {"a": "`+strings.Repeat("<", limit-100)+`"}`)
+	_, err := read("", `"subject": "team/modelservice/iris", "data": {"a": "`+strings.Repeat("<", limit/5)+`"}`)
 	if err == nil || fault.Of(err).Reason != fault.LimitExceeded {
 		t.Errorf("got %v", err)
 	}
@@ -106,8 +104,13 @@ func FuzzRead(f *testing.F) {
 			if CauseOf(e); fault.Of(err).Kind != fault.KindPermanent {
 				t.Errorf("%v would be retried for ever", err)
 			}
-		} else if in.Ref.Kind != events.KindModelService || !json.Valid(in.Message.Event) {
-			t.Errorf("it is read as %+v", in)
+			return
+		}
+		if e, err = bus.Decode(nil, in.Message.Event); err != nil {
+			t.Fatal(err)
+		}
+		if again, err := Read(in.Message.Subject, e, limit); err != nil || again.Cause != in.Cause || again.dataDigest() != in.dataDigest() {
+			t.Errorf("%+v comes back from the stream as %+v (%v)", in, again, err)
 		}
 	})
 }

@@ -72,7 +72,7 @@ func supersede(tx *state.Tx, svc *state.Service, reason fault.Reason, message st
 	if rev == nil {
 		return
 	}
-	if rev.ReadyAt.IsZero() {
+	if !rev.Deployed() {
 		for _, stage := range events.Stages()[1:] {
 			tx.CancelTask(RevisionTask(stage, rev.Ref, rev.Number))
 			if left := rev.Stages[stage]; left.State == api.StateRunning {
@@ -90,18 +90,22 @@ func supersede(tx *state.Tx, svc *state.Service, reason fault.Reason, message st
 }
 
 // Delete cancels the service's work and has the deployer take it down. Where
-// there is no service it leaves a tombstone, against earlier requests still on their way.
-func Delete(tx *state.Tx, svc *state.Service, req *state.Request) error {
-	switch svc.Life {
-	case state.Absent:
+// there is no service it leaves a tombstone, against earlier requests still on
+// their way. floor is the highest revision that the target holds.
+func Delete(tx *state.Tx, svc *state.Service, req *state.Request, floor int) error {
+	if svc.Life == state.Absent && floor == 0 {
 		tx.PutService(svc)
 		end(tx, req, notice{events.StageDeploy, events.ServiceRemoved, events.Served{}}, deletedStatus(svc.Ref, 0))
 		return nil
-	case state.Present:
+	}
+	if svc.Life != state.Deleting {
 		supersede(tx, svc, fault.Deleted, "a later request deleted the service")
 		svc.Life, svc.Planned = state.Deleting, 0
 		svc.SetGoal(0)
-	case state.Deleting:
+	}
+	if floor > svc.Order.Newest {
+		// The target holds work that this record never saw, and the deletion must outrank that too.
+		svc.Order.Newest = floor + 1
 	}
 	_, err := await(tx, svc, req, events.Planned{Revision: svc.Newest})
 	return err

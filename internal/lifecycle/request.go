@@ -11,8 +11,8 @@ import (
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
-// maxWaiters keeps the transaction that ends them all within etcd's 128 operations.
-const maxWaiters = 24
+// maxWaiters keeps the transaction that ends them all within etcd's limits on operations and size.
+const maxWaiters = 16
 
 // PlanTask is the id of the planner's work on a request.
 func PlanTask(ref events.Ref, key string) state.TaskID {
@@ -22,6 +22,7 @@ func PlanTask(ref events.Ref, key string) state.TaskID {
 // end gives a request its outcome, which a repeat of the request will get too.
 func end(tx *state.Tx, req *state.Request, outcome notice, status api.Status) {
 	status.Request = &api.Request{ID: req.Cause.ID, Source: req.Cause.Source, Changed: req.Changed, Outcome: outcome.name}
+	status.Labels = nil // unbounded, and one transaction may store many outcomes
 	req.Outcome = &status
 	tx.PutRequest(req)
 	answer := outcome.send(tx, req.Ref, req.Cause)

@@ -39,19 +39,31 @@ func RolloutFailed(tx *state.Tx, svc *state.Service, rev *revision.Revision, f *
 	announceFailure(tx, svc, rev, events.StageDeploy)
 }
 
-// RolledOut makes the goal the serving revision.
-func RolledOut(tx *state.Tx, svc *state.Service, rev *revision.Revision, replicas int) {
-	log := deployLog(tx, rev).Append(fmt.Sprintf("%d of %[1]d replicas are ready", replicas))
-	conclude(tx, rev, events.StageDeploy, rev.Stages[events.StageDeploy], log, nil)
-	rev.ReadyAt = tx.Now
-	tx.PutRevision(rev)
-	svc.Serving = rev.Number
-	Recovered(tx, svc, rev)
-	Confirm(tx, svc, rev)
+// Settled records that the goal has all the replicas that it should, which may
+// be none, and ends the requests that wait for it.
+func Settled(tx *state.Tx, svc *state.Service, rev *revision.Revision, replicas int, url, address string) {
+	rolledOut, firstReady := svc.RollingOut(), replicas > 0 && rev.ReadyAt.IsZero()
+	if rolledOut {
+		log := deployLog(tx, rev).Append(fmt.Sprintf("%d of %[1]d replicas are ready", replicas))
+		conclude(tx, rev, events.StageDeploy, rev.Stages[events.StageDeploy], log, nil)
+	}
+	if firstReady {
+		rev.ReadyAt = tx.Now
+	}
+	if rolledOut || firstReady {
+		tx.PutRevision(rev)
+	}
+	if rolledOut || svc.Stopped != (replicas == 0) || svc.URL != url || svc.Address != address {
+		svc.Serving, svc.Stopped, svc.URL, svc.Address = rev.Number, replicas == 0, url, address
+		tx.PutService(svc)
+	}
+	recovered(tx, svc, rev)
+	if svc.Planned == svc.Serving && len(svc.Waiters) > 0 {
+		confirm(tx, svc, rev)
+	}
 }
 
-// Confirm ends the requests that wait for the serving revision, which has just been seen to answer.
-func Confirm(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
+func confirm(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
 	status := Status(tx, svc, rev)
 	outcome := notice{events.StageDeploy, events.ServiceReady, events.Served{Revision: rev.Number, URL: cmp.Or(svc.URL, svc.Address)}}
 	if status.Phase == api.PhaseStopped {
@@ -82,8 +94,7 @@ func Degraded(tx *state.Tx, svc *state.Service, rev *revision.Revision, f *fault
 	notice{events.StageDeploy, events.ServiceDegraded, health}.send(tx, rev.Ref, rev.Cause)
 }
 
-// Recovered undoes [Degraded].
-func Recovered(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
+func recovered(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
 	if svc.Degraded == nil {
 		return
 	}
@@ -98,7 +109,7 @@ func Removed(tx *state.Tx, svc *state.Service) {
 	removed := notice{events.StageDeploy, events.ServiceRemoved, events.Served{Revision: svc.Newest}}
 	endWaiters(tx, svc, svc.Waiters, removed, deletedStatus(svc.Ref, svc.Newest))
 	tx.DeleteRevisions(svc.Ref)
-	tx.PutService(&state.Service{Ref: svc.Ref, Life: state.Absent, Place: svc.Place, Newest: svc.Newest, Order: svc.Order})
+	tx.PutService(&state.Service{Ref: svc.Ref, Life: state.Absent, Place: svc.Place, Newest: max(svc.Newest, svc.Order.Newest), Order: svc.Order})
 }
 
 func deployLog(tx *state.Tx, rev *revision.Revision) state.Log {

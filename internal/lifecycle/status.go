@@ -65,12 +65,12 @@ func Status(tx *state.Tx, svc *state.Service, rev *revision.Revision) api.Status
 	case len(failed) > 0:
 		first := rev.Stages[failed[0]]
 		status.Phase, status.Reason, status.Message, status.FailedAt = api.PhaseFailed, first.Reason, first.Message, first.FinishedAt
-	case rev.Number != svc.Serving && (rev.Superseded || !rev.ReadyAt.IsZero()):
+	case rev.Number != svc.Serving && (rev.Superseded || rev.Deployed()):
 		status.Phase, status.Reason, status.Message = api.PhaseSuperseded, fault.Superseded, "a later revision took its place"
 	case rev.Number != svc.Serving:
 	case svc.Degraded != nil:
 		status.Phase, status.Reason, status.Message = api.PhaseDegraded, svc.Degraded.Reason, svc.Degraded.Message
-	case *rev.Spec().Replicas == 0:
+	case svc.Stopped:
 		status.Phase = api.PhaseStopped
 	default:
 		status.Phase = api.PhaseReady
@@ -98,8 +98,10 @@ func describeModels(rev *revision.Revision) []events.Model {
 // answer to that request. It reports false if there is no such service.
 func Current(tx *state.Tx, svc *state.Service) (api.Status, bool) {
 	status := serviceStatus(svc)
-	if svc.Life != state.Absent {
-		status = Status(tx, svc, tx.Revision(svc.Ref, svc.Newest))
+	if rev := tx.Revision(svc.Ref, svc.Newest); rev != nil {
+		status = Status(tx, svc, rev)
+	} else if svc.Life == state.Deleting {
+		status.Phase = api.PhaseDeleting
 	}
 	waiting := slices.DeleteFunc(tx.Tasks(events.StagePlan, svc.Ref), func(t *state.Task) bool {
 		return t.Place.Before(svc.Place) || t.Signal.Subject == svc.Ref.Subject(events.RequestDeleted)

@@ -46,6 +46,9 @@ func (r *Revision) Spec() spec.ServiceSpec { return r.Document.Spec.WithDefaults
 // Planned reports whether every input was pinned.
 func (r *Revision) Planned() bool { return r.Stages[events.StagePlan].State == api.StateSucceeded }
 
+// Deployed reports whether it has been rolled out. One with no replicas is, without ever being Ready.
+func (r *Revision) Deployed() bool { return r.Stages[events.StageDeploy].State == api.StateSucceeded }
+
 // FailedStages lists the stages that gave up, in pipeline order.
 func (r *Revision) FailedStages() []events.Stage {
 	return slices.DeleteFunc(events.Stages(), func(s events.Stage) bool { return r.Stages[s].State != api.StateFailed })

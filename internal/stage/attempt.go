@@ -204,6 +204,7 @@ func (l *loop) fenced(ctx context.Context, claim *state.Claim, work *Work, commi
 		if err == nil || fault.Of(err).Reason != fault.Unavailable || claim.IsLost() || !Sleep(ctx, retryPause/4) {
 			return err
 		}
+		work.Log.Warn().Err(err).Msg("cannot commit yet")
 	}
 }
 
@@ -221,6 +222,7 @@ func (l *loop) postpone(tx *state.Tx, task *state.Task, f *fault.Error) time.Dur
 	task.Crashes = 0
 	if f.Kind == fault.KindWaiting {
 		task.Status.Attempts--
+		task.FailingSince = time.Time{} // waiting spends none of the budget
 		// NotBefore stays as it is, so that whatever it waits for can wake it sooner.
 		return max(f.After, atOnce)
 	}
@@ -229,9 +231,10 @@ func (l *loop) postpone(tx *state.Tx, task *state.Task, f *fault.Error) time.Dur
 	}
 	delay := min(firstBackoff<<min(task.Failures, 16), maxBackoff)
 	delay -= rand.N(delay / 4) // so that tasks which failed together do not retry together
-	// The last attempt comes as the budget ends.
-	left := task.FailingSince.Add(l.Config.RetryFor).Sub(tx.Now)
-	delay = max(min(max(delay, f.After), left), atOnce)
+	delay = max(delay, f.After)
+	if left := task.FailingSince.Add(l.Config.RetryFor).Sub(tx.Now); left > 0 {
+		delay = min(delay, left) // the last attempt comes as the budget ends
+	}
 	task.Failures++
 	task.NotBefore = tx.Now.Add(delay)
 	task.Log = task.Log.Append(fmt.Sprintf("attempt %d failed: %s", task.Status.Attempts, f))

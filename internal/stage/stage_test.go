@@ -143,7 +143,7 @@ func (b *bench) awaitAnswers(ref events.Ref, want ...string) {
 	b.t.Helper()
 	testkit.Eventually(b.t, fmt.Sprintf("the answers %q", want), func() error {
 		if got, err := b.answers(ref); err != nil || !slices.Equal(got, want) {
-			return fmt.Errorf("they are %q (%v)", got, err)
+			return errors.Join(err, fmt.Errorf("they are %q", got))
 		}
 		return nil
 	})
@@ -154,7 +154,7 @@ func (b *bench) awaitIdle() {
 	b.t.Helper()
 	testkit.Eventually(b.t, "the queue to empty", func() error {
 		if backlog, err := b.Bus.Backlog(b.t.Context(), events.StageBuild); err != nil || backlog.Messages > 0 {
-			return fmt.Errorf("%+v (%v)", backlog, err)
+			return errors.Join(err, fmt.Errorf("it holds %+v", backlog))
 		}
 		return nil
 	})

@@ -81,7 +81,9 @@ func (s *Store) claim(ctx context.Context, key string, with func(*Tx) error) (*C
 	})
 	if err != nil {
 		if written {
-			go c.Release() // the write may have gone through all the same
+			// The write may have gone through all the same, or may yet.
+			go c.Release()
+			time.AfterFunc(3*callTimeout, c.Release)
 		}
 		return nil, err
 	}

@@ -35,6 +35,8 @@ type Service struct {
 
 	URL     string `json:"url,omitempty"`
 	Address string `json:"address,omitempty"`
+	// Stopped means that Serving has no replicas, by its document or by being scaled.
+	Stopped bool `json:"stopped,omitempty"`
 	// Degraded is why Serving has stopped answering as it should.
 	Degraded *Problem `json:"degraded,omitempty"`
 }

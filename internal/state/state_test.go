@@ -2,12 +2,14 @@ package state
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/testkit"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
@@ -161,6 +163,21 @@ func TestPlacesCompareByStreamFirst(t *testing.T) {
 			if a.Before(b) != (i < j) {
 				t.Errorf("%v before %v is %v", a, b, a.Before(b))
 			}
+		}
+	}
+}
+
+func TestATransactionThatCanNeverFitIsNotRetried(t *testing.T) {
+	s := open(t, testkit.Etcd(t))
+	for _, c := range []struct{ count, bytes int }{{1, 1700 << 10}, {1, 3 << 20}, {200, 1}} {
+		_, err := s.Update(t.Context(), func(tx *Tx) error {
+			for i := range c.count {
+				tx.Send(Message{ID: strconv.Itoa(i), Subject: strings.Repeat("x", c.bytes)})
+			}
+			return nil
+		})
+		if err == nil || fault.Of(err).Kind != fault.KindPermanent {
+			t.Errorf("%+v gave %v", c, err)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/slipway-ml/slipway/internal/fault"
 )
@@ -109,12 +111,18 @@ func (tx *Tx) commit() (bool, error) {
 	ctx, cancel := context.WithTimeout(tx.ctx, callTimeout)
 	defer cancel()
 	response, err := tx.store.client.Txn(ctx).If(unchanged...).Then(ops...).Commit()
-	if errors.Is(err, rpctypes.ErrRequestTooLarge) {
-		return false, fault.Permanent(fault.LimitExceeded, "the document is too large for etcd to store; make it smaller")
+	if tooLarge(err) {
+		return false, fault.Permanent(fault.LimitExceeded, "the change is too large for etcd (%w); make the document smaller", err)
 	} else if err != nil {
 		return false, unavailable(err)
 	}
 	return response.Succeeded, nil
+}
+
+// tooLarge covers etcd's own limits and gRPC's, whose code etcd also uses for a full database.
+func tooLarge(err error) bool {
+	return errors.Is(err, rpctypes.ErrRequestTooLarge) || errors.Is(err, rpctypes.ErrTooManyOps) ||
+		status.Code(err) == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
 }
 
 func (tx *Tx) fetch(key string, options ...clientv3.OpOption) {

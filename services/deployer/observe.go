@@ -33,27 +33,12 @@ func (o observation) record(tx *state.Tx, svc *state.Service) time.Duration {
 	switch {
 	case o.Ready:
 		o.holding.troubledSince = time.Time{}
-		o.recordReady(tx, svc, rev)
+		lifecycle.Settled(tx, svc, rev, o.Available, o.URL, o.Address)
 		return 0
 	case svc.RollingOut():
 		return o.recordRollout(tx, svc, rev)
 	}
 	return sooner(o.recordHealth(tx, svc, rev), o.recordWaiters(tx, svc, rev))
-}
-
-func (o observation) recordReady(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
-	if svc.URL != o.URL || svc.Address != o.Address {
-		svc.URL, svc.Address = o.URL, o.Address
-		tx.PutService(svc)
-	}
-	if svc.RollingOut() {
-		lifecycle.RolledOut(tx, svc, rev, o.Available)
-		return
-	}
-	lifecycle.Recovered(tx, svc, rev)
-	if svc.Planned == svc.Serving && len(svc.Waiters) > 0 {
-		lifecycle.Confirm(tx, svc, rev)
-	}
 }
 
 func (o observation) recordRollout(tx *state.Tx, svc *state.Service, rev *revision.Revision) time.Duration {

@@ -25,8 +25,8 @@ type decision struct {
 	// draft is the revision asked for, with only the pins that it keeps from revision basis.
 	draft *revision.Revision
 	basis int
-	// commit does what needs no pinning.
-	commit func(*state.Tx) error
+	// commit does what needs no pinning. floor is the highest revision that the target holds.
+	commit func(tx *state.Tx, floor int) error
 }
 
 // decide reads nothing but the record, so that it can be repeated inside the transaction that commits.
@@ -66,7 +66,7 @@ func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 // one that asks for what the winner did shares its outcome.
 func (p *planner) overtaken(tx *state.Tx, d *decision, data []byte) error {
 	svc, req := d.service, d.request
-	d.commit = func(tx *state.Tx) error {
+	d.commit = func(tx *state.Tx, _ int) error {
 		lifecycle.Overtaken(tx, svc, req)
 		return nil
 	}
@@ -78,7 +78,7 @@ func (p *planner) overtaken(tx *state.Tx, d *decision, data []byte) error {
 		return err
 	}
 	if winner := tx.Revision(svc.Ref, svc.Planned); winner != nil && len(winner.FailedStages()) == 0 && winner.SameSpec(&revision.Revision{Document: doc}) {
-		d.commit = func(tx *state.Tx) error { return lifecycle.Rerun(tx, svc, winner, req, nil) }
+		d.commit = func(tx *state.Tx, _ int) error { return lifecycle.Rerun(tx, svc, winner, req, nil) }
 	}
 	return nil
 }
@@ -123,7 +123,7 @@ func deletion(_ *state.Tx, d *decision, data []byte) error {
 		return fault.Permanent(fault.InvalidRequest, "the data of request-deleted must be {}")
 	}
 	svc, req := d.service, d.request
-	d.commit = func(tx *state.Tx) error { return lifecycle.Delete(tx, svc, req) }
+	d.commit = func(tx *state.Tx, floor int) error { return lifecycle.Delete(tx, svc, req, floor) }
 	return nil
 }
 
@@ -149,8 +149,10 @@ func (p *planner) replay(tx *state.Tx, d *decision, data []byte) error {
 		d.draft, d.basis = redraft(rev), rev.Number
 		return nil
 	}
+	// It asks for nothing new, so it overtakes no earlier request that is still being planned.
+	d.service.Place = tx.Service(d.service.Ref).Place
 	decided := *d
-	d.commit = func(tx *state.Tx) error { return p.rerun(tx, decided, rev, stages) }
+	d.commit = func(tx *state.Tx, _ int) error { return p.rerun(tx, decided, rev, stages) }
 	return nil
 }
 

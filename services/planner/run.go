@@ -28,9 +28,14 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 	if err != nil {
 		return nil, err
 	}
-	var floor int
 	if before.draft != nil {
-		if floor, err = p.complete(ctx, w, before.draft); err != nil {
+		if err := p.complete(ctx, w, before.draft); err != nil {
+			return nil, err
+		}
+	}
+	var floor int
+	if before.draft != nil || name == events.RequestDeleted {
+		if floor, err = p.target.HighestRevision(ctx, w.Task.ID.Ref); err != nil {
 			return nil, err
 		}
 	}
@@ -41,7 +46,7 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 		case err != nil:
 			return err
 		case now.draft == nil:
-			return now.commit(tx)
+			return now.commit(tx, floor)
 		case before.draft == nil || now.basis != before.basis:
 			return fault.Waiting(fault.WaitingForRequest, 0, "the service changed while this request was planned")
 		}
@@ -50,20 +55,17 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 	}, nil
 }
 
-// complete pins a draft, and returns the highest revision that the target holds.
-func (p *planner) complete(ctx context.Context, w *stage.Work, draft *revision.Revision) (int, error) {
+// complete reviews and pins a draft.
+func (p *planner) complete(ctx context.Context, w *stage.Work, draft *revision.Revision) error {
 	if err := p.review(draft); err != nil {
-		return 0, err
+		return err
 	}
 	pinner := p.pinner(draft.Ref.Namespace)
 	pinner.note = w.Notef
 	if failures := pinner.pin(ctx, draft); len(failures) > 0 {
-		return 0, worst(failures)
+		return worst(failures)
 	}
-	if err := pinner.save(ctx); err != nil {
-		return 0, err
-	}
-	return p.target.HighestRevision(ctx, draft.Ref)
+	return pinner.save(ctx)
 }
 
 // revise commits a pinned draft: as a new revision, unless it equals the newest.
@@ -120,7 +122,7 @@ func (p *planner) GiveUp(tx *state.Tx, task *state.Task, f *fault.Error) error {
 		return err
 	}
 	if d.draft == nil {
-		return d.commit(tx)
+		return d.commit(tx, 0)
 	}
 	d.draft.Number = nextNumber(d.service, d.draft, tx.Revision(d.service.Ref, d.service.Newest), 0)
 	lifecycle.FailPlan(tx, d.service, d.draft, d.request, task, f)

@@ -176,3 +176,33 @@ func TestRefusalsSayWhatToDo(t *testing.T) {
 	contains(t, h.Exits(1, "apply", "-f", h.file(example), "-n", absent), "kubectl create namespace "+absent)
 	contains(t, h.Exits(2, "apply", "-f", h.file(example), "-n", "slipway-system"), "kubernetes.namespace")
 }
+
+func TestARevisionThatNeverRanIsNotCalledReady(t *testing.T) {
+	h := newHarness(t)
+	h.deploy(example, "setosa")
+	deployments := h.cluster.Client.Dynamic.Resource(cluster.Deployments).Namespace(h.ref.Namespace)
+	must(deployments.Patch(t.Context(), "iris", types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{}))
+	if status := h.outcome(0, "set", "iris", "--env", "A=b"); status.Phase != api.PhaseStopped || !status.ReadyAt.IsZero() {
+		t.Errorf("with no pods, the revision ended in %+v", status)
+	}
+	must(deployments.Patch(t.Context(), "iris", types.MergePatchType, []byte(`{"spec": {"replicas": 1}}`), metav1.PatchOptions{}))
+	h.AwaitPhase("iris", api.PhaseReady, "-n", h.ref.Namespace)
+}
+
+func TestANewRecordTakesOverWhatTheClusterHolds(t *testing.T) {
+	h := newHarness(t)
+	h.deploy(example, "setosa")
+	forget := func() {
+		h.Stop()
+		h.Dev = startDev(t)
+	}
+	forget()
+	if status := h.deploy(example, "setosa"); status.Revision != 2 {
+		t.Errorf("the cluster held revision 1, and the next is %d", status.Revision)
+	}
+	forget()
+	h.run(0, "delete", "iris")
+	if left := h.objects().Owned(h.ref); len(left) > 0 || h.pods() != "" {
+		t.Errorf("the deletion left %d objects and the pods %q", len(left), h.pods())
+	}
+}

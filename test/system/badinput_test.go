@@ -107,6 +107,9 @@ func TestARequestThatKeepsFailingHoldsUpNothing(t *testing.T) {
 	stuck := y.http(http.MethodPost, "/v1/events", nil, cloudEvent(t, "stuck", events.RequestCreated, y.doc("iris", "third")))
 	y.Await("iris", "to retry planning", func(s api.Status) bool { return s.Stages[events.StagePlan].Reason == fault.SourceUnavailable })
 
+	y.Exits(0, "replay", "iris")
+	y.Await("iris", "to go on planning", func(s api.Status) bool { return s.Stages[events.StagePlan].Reason == fault.SourceUnavailable })
+
 	other := y.uploaded
 	other.Metadata.Name = "other"
 	rig.Answers(t, y.apply(0, other).URL, "setosa")

@@ -206,7 +206,7 @@ func TestNoReplicasIsStoppedNotReady(t *testing.T) {
 	doc := y.doc("iris", "first")
 	y.apply(0, doc)
 	doc.Spec.Replicas = new(int32(0))
-	if status := y.apply(0, doc); status.Phase != api.PhaseStopped || status.Request.Outcome != events.ServiceStopped {
+	if status := y.apply(0, doc); status.Phase != api.PhaseStopped || status.Request.Outcome != events.ServiceStopped || !status.ReadyAt.IsZero() {
 		t.Errorf("it ended in %+v", status)
 	}
 	y.awaitServers(0)
