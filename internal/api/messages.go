@@ -105,11 +105,3 @@ type Limits struct {
 	ModelFiles    int   `json:"modelFiles"`
 	UploadBytes   int64 `json:"uploadBytes"`
 }
-
-// FetchReport is what a failed `slipway fetch --report FILE` writes, so that
-// the deployer can tell why an init container ended.
-type FetchReport struct {
-	Reason    fault.Reason `json:"reason"`
-	Message   string       `json:"message"`
-	Permanent bool         `json:"permanent"`
-}

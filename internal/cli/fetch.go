@@ -68,7 +68,7 @@ func (a *app) fetch(ctx context.Context, uri, dir string, o fetchOptions) (trans
 		return transfer.Result{}, BadInput(err)
 	}
 	limits := config.Default().Limits
-	sources := builtin.New(builtin.Options{Guard: netguard.Open(), FileRoots: []string{"/"}, MaxFiles: limits.ModelFiles, Artifacts: artifacts})
+	sources := builtin.New(builtin.Options{Transport: netguard.Open().Transport(), FileRoots: []string{"/"}, MaxFiles: limits.ModelFiles, Artifacts: artifacts})
 	if uri, err = fetchURI(uri, sources); err != nil {
 		return transfer.Result{}, BadInput(err)
 	}

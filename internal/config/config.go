@@ -132,6 +132,36 @@ type Kubernetes struct {
 	SkipRouteCheck bool `yaml:"skipRouteCheck"`
 	// AllowPrivileged admits privileged pods and host access.
 	AllowPrivileged bool `yaml:"allowPrivileged"`
+
+	Fetch Fetch `yaml:"fetch"`
+	Store Store `yaml:"store"`
+	// Initializers maps further URI schemes to the images that fetch them, given <uri> <dir>.
+	Initializers map[string]string `yaml:"initializers"`
+}
+
+// Fetch configures the init containers and Jobs that move weights.
+type Fetch struct {
+	// Requests and Limits map a resource's name to a quantity.
+	Requests map[string]string `yaml:"requests" json:"requests,omitempty"`
+	Limits   map[string]string `yaml:"limits" json:"limits,omitempty"`
+	// Env, such as HTTPS_PROXY, shows in pod specs.
+	Env map[string]string `yaml:"env" json:"env,omitempty"`
+}
+
+// Store is each namespace's claim for volume delivery: one that exists, or one that Slipway makes.
+type Store struct {
+	Claim        string `yaml:"claim"`
+	StorageClass string `yaml:"storageClass"`
+	// Size is a quantity: the size that a claim is made with.
+	Size string `yaml:"size"`
+}
+
+// ClaimName is empty if the operator has configured no store.
+func (s Store) ClaimName() string {
+	if s.Claim == "" && s.StorageClass != "" {
+		return "slipway-store"
+	}
+	return s.Claim
 }
 
 // Default returns the settings that hold when nothing overrides them.
@@ -152,8 +182,12 @@ func Default() Config {
 			UploadBytes: 8 << 30, UnpackRatio: 100, UnpackBytes: 1 << 30,
 		},
 		// Below the ephemeral range, so that no outgoing connection takes a stopped service's port.
-		Local:      Local{Bind: "127.0.0.1", FirstPort: 20000, LastPort: 29999},
-		Kubernetes: Kubernetes{Namespace: "slipway-system"},
+		Local: Local{Bind: "127.0.0.1", FirstPort: 20000, LastPort: 29999},
+		Kubernetes: Kubernetes{
+			Namespace: "slipway-system",
+			Fetch:     Fetch{Requests: map[string]string{"cpu": "100m", "memory": "128Mi"}, Limits: map[string]string{"memory": "1Gi"}},
+			Store:     Store{Size: "100Gi"},
+		},
 	}
 }
 

@@ -36,7 +36,7 @@ func New(cfg config.Config) (*Inputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared := builtin.New(builtin.Options{Guard: guard, FileRoots: cfg.Sources.FileRoots, MaxFiles: cfg.Limits.ModelFiles})
+	shared := builtin.New(builtin.Options{Transport: guard.Transport(), FileRoots: cfg.Sources.FileRoots, MaxFiles: cfg.Limits.ModelFiles})
 	return &Inputs{Registry: client, shared: shared}, nil
 }
 

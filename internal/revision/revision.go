@@ -20,6 +20,8 @@ type Revision struct {
 	Document spec.ModelService `json:"document"`
 	Pins     Pins              `json:"pins"`
 	Defaults Defaults          `json:"defaults"`
+	// Access holds, by name, how each model's origin is read on Kubernetes.
+	Access map[string]Access `json:"access,omitempty"`
 
 	// Image and Models are the results of build and seed. Models is in the document's order.
 	Image  *Image  `json:"image,omitempty"`
@@ -89,6 +91,9 @@ type Files struct {
 	Listing string `json:"listing"`
 	Count   int    `json:"count"`
 	Bytes   int64  `json:"bytes"`
+	// Commit is the listing's, and Against names the checksums that its files have.
+	Commit  string `json:"commit,omitempty"`
+	Against string `json:"against,omitempty"`
 }
 
 // Defaults are the operator's settings as they stood at planning, so that
@@ -102,6 +107,12 @@ type Defaults struct {
 	RegistrySecret string `json:"registrySecret,omitempty"`
 	IngressClass   string `json:"ingressClass,omitempty"`
 	Domain         string `json:"domain,omitempty"`
+	// StoreClaim is the namespace's claim for volume delivery, if there is one.
+	StoreClaim   string            `json:"storeClaim,omitempty"`
+	Initializers map[string]string `json:"initializers,omitempty"`
+	Fetch        config.Fetch      `json:"fetch,omitzero"`
+	// CA holds the private authorities that fetching pods trust, in PEM.
+	CA string `json:"ca,omitempty"`
 }
 
 // Image is the result of the build stage.

@@ -22,9 +22,12 @@ func (l Listing) Filter(include, exclude []string) (Listing, error) {
 			return Listing{}, fault.Permanent(fault.InvalidSource, "%q is not a valid pattern for include or exclude", pattern)
 		}
 	}
-	var kept Listing
+	kept := Listing{Commit: l.Commit}
+	if l.Layers != nil {
+		kept.Layers = &Layers{Root: l.Layers.Root, Include: include, Exclude: exclude}
+	}
 	for _, f := range l.Files {
-		if (len(include) == 0 || matchesAny(include, f.Path)) && !matchesAny(exclude, f.Path) {
+		if f.Layer || Keeps(include, exclude, f.Path) {
 			kept.Files = append(kept.Files, f)
 		}
 	}
@@ -53,4 +56,9 @@ func matchesAny(patterns []string, file string) bool {
 		}
 	}
 	return false
+}
+
+// Keeps reports whether [Listing.Filter] would keep a path.
+func Keeps(include, exclude []string, path string) bool {
+	return (len(include) == 0 || matchesAny(include, path)) && !matchesAny(exclude, path)
 }

@@ -16,13 +16,13 @@ import (
 const listingFormat = 1
 
 type encodedListing struct {
-	Format int    `json:"format"`
-	Files  []File `json:"files"`
+	Format int `json:"format"`
+	Listing
 }
 
 // Encode returns the canonical form: equal listings give equal bytes.
 func (l Listing) Encode() []byte {
-	data, _ := json.Marshal(encodedListing{Format: listingFormat, Files: l.Sorted().Files}) // Strings and numbers cannot fail.
+	data, _ := json.Marshal(encodedListing{Format: listingFormat, Listing: l.Sorted()}) // Strings and numbers cannot fail.
 	return data
 }
 
@@ -41,7 +41,7 @@ func Decode(data []byte) (Listing, error) {
 		return Listing{}, fault.Permanent(fault.InvalidSource,
 			"the file listing has format %d and this version of Slipway reads format %d; use the same version on both sides", encoded.Format, listingFormat)
 	}
-	l := Listing{Files: encoded.Files}
+	l := encoded.Listing
 	if err := l.Validate(); err != nil {
 		return Listing{}, err
 	}
@@ -50,9 +50,9 @@ func Decode(data []byte) (Listing, error) {
 
 // Sorted returns a copy whose files are in the byte order of their paths.
 func (l Listing) Sorted() Listing {
-	files := append([]File{}, l.Files...)
-	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	return Listing{Files: files}
+	l.Files = append([]File{}, l.Files...)
+	slices.SortFunc(l.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	return l
 }
 
 // Validate checks that the files can be written under a directory without leaving it or colliding.
@@ -127,7 +127,7 @@ func (l Listing) ModelDigest() (string, bool) {
 	h := sha256.New()
 	for _, f := range l.Sorted().Files {
 		sum, ok := f.SHA256()
-		if !ok {
+		if !ok || f.Layer {
 			return "", false
 		}
 		name := escape.Replace(f.Path)

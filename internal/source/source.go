@@ -20,6 +20,18 @@ type Source interface {
 type Listing struct {
 	// Files are sorted by path.
 	Files []File `json:"files"`
+	// Commit is the origin's name for the whole, where it has one: a hub's commit, an image's digest.
+	Commit string `json:"commit,omitempty"`
+	// Layers says how to get the model out of the files that are layers. It is nil if none is.
+	Layers *Layers `json:"layers,omitempty"`
+}
+
+// Layers selects from tar layers, whose contents are unknown until they are fetched.
+type Layers struct {
+	// Root is the directory in the layers that holds the model. Empty is all of them.
+	Root    string   `json:"root,omitempty"`
+	Include []string `json:"include,omitempty"`
+	Exclude []string `json:"exclude,omitempty"`
 }
 
 // File is one pinned file.
@@ -29,6 +41,12 @@ type File struct {
 	Size int64  `json:"size"`
 	// Version is the origin's name for these bytes, such as an ETag. Empty if it has none.
 	Version string `json:"version,omitempty"`
+	// Retained means that the origin goes on serving this version after the file is overwritten.
+	Retained bool `json:"retained,omitempty"`
+	// Key is the origin's name for the file, where the URI and Path do not give it.
+	Key string `json:"key,omitempty"`
+	// Layer means that it is a tar, to be applied over the layers whose paths sort before it.
+	Layer bool `json:"layer,omitempty"`
 	// Checksum is the strongest that the origin offers, as ALGORITHM:HEX. Empty if it has none.
 	Checksum string `json:"checksum,omitempty"`
 	// Executable and Link matter to build contexts only; a model has plain files.

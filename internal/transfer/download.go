@@ -24,7 +24,7 @@ func (j *job) download(ctx context.Context, f source.File, path string, advance 
 	if err != nil {
 		return "", err
 	}
-	p := &partial{out: out, sums: newSums(j.req.checksums(f)), advance: advance, report: j.report}
+	p := &partial{out: out, sums: newSums(j.req.checksums(f), f.Size), advance: advance, report: j.report}
 	defer func() {
 		if err == nil {
 			return
@@ -110,7 +110,7 @@ func (p *partial) Write(b []byte) (int, error) {
 
 func (p *partial) restart() error {
 	p.size = 0
-	p.sums = newSums(p.sums.want)
+	p.sums = newSums(p.sums.want, p.sums.size)
 	p.advance(0)
 	return p.out.Truncate(0)
 }
@@ -118,14 +118,15 @@ func (p *partial) restart() error {
 // sums computes the SHA-256, and whatever else the wanted checksums need.
 type sums struct {
 	want   []string
+	size   int64
 	hashes map[string]hash.Hash
 }
 
-func newSums(want []string) sums {
-	s := sums{want: want, hashes: map[string]hash.Hash{"sha256": source.NewHash("sha256")}}
+func newSums(want []string, size int64) sums {
+	s := sums{want: want, size: size, hashes: map[string]hash.Hash{"sha256": source.NewHash("sha256", size)}}
 	for _, checksum := range want {
 		algorithm, _, _ := strings.Cut(checksum, ":")
-		s.hashes[algorithm] = source.NewHash(algorithm)
+		s.hashes[algorithm] = source.NewHash(algorithm, size)
 	}
 	return s
 }

@@ -129,7 +129,7 @@ func (f *fetcher) present(ctx context.Context, file source.File, checksums []str
 		return local{}, false
 	}
 	defer in.Close()
-	sums := newSums(checksums)
+	sums := newSums(checksums, f.Size)
 	_, err = io.Copy(sums, watched{ctx: ctx, r: in})
 	_, want := sums.mismatch()
 	return newLocal(file, sums.sha256(), path), err == nil && want == ""
@@ -167,7 +167,7 @@ func copyStored(ctx context.Context, file local, to string) error {
 		return err
 	}
 	defer in.Close()
-	sums := newSums([]string{file.Checksum})
+	sums := newSums([]string{file.Checksum}, file.Size)
 	if _, err := disk.Write(to, io.TeeReader(watched{ctx: ctx, r: in}, sums)); err != nil {
 		return err
 	}

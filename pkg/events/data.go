@@ -58,6 +58,10 @@ type Model struct {
 	Files    int      `json:"files"`
 	Bytes    int64    `json:"bytes"`
 	Verified Verified `json:"verified,omitempty"`
+	// CheckedAgainst names the checksums that the files were held to, such as "sha256" or "crc32c".
+	CheckedAgainst string `json:"checkedAgainst,omitempty"`
+	// Commit is what the origin was pinned to as a whole, where it has such a name.
+	Commit string `json:"commit,omitempty"`
 }
 
 // Verified says what a model's bytes were checked against.

@@ -49,3 +49,11 @@ func (s ServiceSpec) WithDefaults() ServiceSpec {
 func (m Model) DirVariable() string {
 	return "MODEL_DIR_" + strings.ToUpper(strings.ReplaceAll(m.Name, "-", "_"))
 }
+
+// Scheme is that of the model's URI, in lower case. It is empty if there is none.
+func (m Model) Scheme() string {
+	if scheme, _, ok := strings.Cut(m.URI, "://"); ok {
+		return strings.ToLower(scheme)
+	}
+	return ""
+}

@@ -108,9 +108,18 @@ type Model struct {
 	// Digest is the expected digest of the model's paths and bytes, as status shows it.
 	Digest string `json:"digest,omitempty"`
 	// Unpack extracts a single archive.
-	Unpack   bool     `json:"unpack,omitempty"`
+	Unpack bool `json:"unpack,omitempty"`
+	// Layout arranges the files other than as they are at the origin.
+	Layout   Layout   `json:"layout,omitempty"`
 	Delivery Delivery `json:"delivery,omitempty"`
 }
+
+// Layout is an arrangement of a model's files.
+type Layout string
+
+// LayoutHubCache lays an hf:// model out as the Hugging Face cache does, so that
+// a server which is given the repository's id finds it offline.
+const LayoutHubCache Layout = "hub-cache"
 
 // Delivery is how a model's files reach a pod.
 type Delivery string

@@ -36,7 +36,7 @@ type Reader struct {
 // empty one checks the size alone.
 func NewReader(r io.Reader, size int64, checksum string) *Reader {
 	algorithm, _, _ := strings.Cut(checksum, ":")
-	v := &Reader{r: r, size: size, want: checksum, hash: source.NewHash(algorithm)}
+	v := &Reader{r: r, size: size, want: checksum, hash: source.NewHash(algorithm, size)}
 	switch {
 	case size < 0:
 		v.err = fmt.Errorf("%w: the size %d is negative", ErrMismatch, size)

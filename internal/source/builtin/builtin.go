@@ -2,7 +2,8 @@
 package builtin
 
 import (
-	"github.com/slipway-ml/slipway/internal/netguard"
+	"net/http"
+
 	"github.com/slipway-ml/slipway/internal/registry"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/source/file"
@@ -10,22 +11,23 @@ import (
 	"github.com/slipway-ml/slipway/internal/source/web"
 )
 
-// Options says what the sources may reach.
+// Options says what the sources may reach, and as whom.
 type Options struct {
-	// Guard is nil to admit public addresses only.
-	Guard     *netguard.Guard
-	FileRoots []string
-	MaxFiles  int
+	// Transport is a netguard's, and is shared so that connections are.
+	Transport   *http.Transport
+	Credentials source.Credentials
+	FileRoots   []string
+	MaxFiles    int
 	// Artifacts is nil where there is no upload://.
 	Artifacts *registry.Artifacts
+	// Registry is the platform's, as Namespace may read it. It is nil where there is no platform.
+	Registry  *registry.Client
+	Namespace string
 }
 
-// New returns the sources by scheme.
+// New returns the sources by scheme. It does no I/O.
 func New(o Options) source.Set {
-	if o.Guard == nil {
-		o.Guard = &netguard.Guard{}
-	}
-	http := web.New(o.Guard.Transport())
+	http := web.New(o.Transport)
 	set := source.Set{"file": file.New(o.FileRoots, o.MaxFiles), "http": http, "https": http}
 	if o.Artifacts != nil {
 		set["upload"] = uploaded.New(o.Artifacts)

@@ -1,0 +1,50 @@
+package api
+
+import (
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// JobLine is one line of the log of a slipway that runs with --job. The last
+// has Failure or the command's result.
+type JobLine struct {
+	Note  string `json:"note,omitempty"`
+	Done  int64  `json:"done,omitempty"`
+	Total int64  `json:"total,omitempty"`
+
+	Failure *FetchReport `json:"failure,omitempty"`
+	Fetched *Fetched     `json:"fetched,omitempty"`
+	// Pinned is the digest of the listing that was stored.
+	Pinned    string     `json:"pinned,omitempty"`
+	Collected *Collected `json:"collected,omitempty"`
+}
+
+// FetchReport is why a slipway in a pod failed.
+type FetchReport struct {
+	Reason    fault.Reason `json:"reason"`
+	Message   string       `json:"message"`
+	Permanent bool         `json:"permanent"`
+	// ShortBytes is how much more room a NoSpace failure needed.
+	ShortBytes int64 `json:"shortBytes,omitempty"`
+}
+
+// Fetched is the result of `slipway fetch`.
+type Fetched struct {
+	Digest       string          `json:"digest"`
+	Files        int             `json:"files"`
+	Bytes        int64           `json:"bytes"`
+	FetchedBytes int64           `json:"fetchedBytes"`
+	Verified     events.Verified `json:"verified"`
+}
+
+// Collected is what `slipway gc` removed from one store, or with DryRun would remove.
+type Collected struct {
+	Namespace string `json:"namespace,omitempty"`
+	DryRun    bool   `json:"dryRun"`
+	// Trees are the digests of the models.
+	Trees     []string `json:"trees"`
+	Files     int      `json:"files"`
+	Bytes     int64    `json:"bytes"`
+	KeptTrees int      `json:"keptTrees"`
+	KeptBytes int64    `json:"keptBytes"`
+}
