@@ -27,7 +27,7 @@ type Options struct {
 
 // New returns the sources by scheme. It does no I/O.
 func New(o Options) source.Set {
-	http := web.New(o.Transport)
+	http := web.New(o.Transport, o.Credentials)
 	set := source.Set{"file": file.New(o.FileRoots, o.MaxFiles), "http": http, "https": http}
 	if o.Artifacts != nil {
 		set["upload"] = uploaded.New(o.Artifacts)

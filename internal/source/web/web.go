@@ -22,7 +22,7 @@ type origin struct {
 }
 
 // New returns the source of http:// and https:// URIs.
-func New(transport http.RoundTripper) source.Source {
+func New(transport http.RoundTripper, _ source.Credentials) source.Source {
 	return origin{transport: transport, patience: 30 * time.Second}
 }
 
