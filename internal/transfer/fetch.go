@@ -129,7 +129,7 @@ func (f *fetcher) present(ctx context.Context, file source.File, checksums []str
 		return local{}, false
 	}
 	defer in.Close()
-	sums := newSums(checksums, f.Size)
+	sums := newSums(checksums, file.Size)
 	_, err = io.Copy(sums, watched{ctx: ctx, r: in})
 	_, want := sums.mismatch()
 	return newLocal(file, sums.sha256(), path), err == nil && want == ""
