@@ -5,9 +5,11 @@ import (
 	"maps"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
 )
 
@@ -36,13 +38,16 @@ func remoteOf(uri string, c source.Credentials) (remote, bool) {
 	r := remote{path: strings.TrimLeft(parts[2], "/"), c: c}
 	for _, spelling := range []string{name, strings.ReplaceAll(name, "-", "_")} {
 		r.prefix = remotePrefix + spelling + "_"
-		if r.kind = strings.ToLower(r.option("TYPE")); r.kind != "" {
+		if r.kind = strings.ToLower(r.option("TYPE")); r.kind == "gcs" || r.kind == "googlecloudstorage" {
+			r.kind = googleType
+		}
+		if r.kind != "" {
 			return r, true
 		}
 	}
 	// Seldon's image defines gs, so its users give only the options that differ.
 	r.kind = googleType
-	configured := r.option("SERVICE_ACCOUNT_CREDENTIALS")+r.option("SERVICE_ACCOUNT_FILE")+r.option("ENDPOINT") != ""
+	configured := cmp.Or(r.option("ANONYMOUS"), r.option("SERVICE_ACCOUNT_CREDENTIALS"), r.option("SERVICE_ACCOUNT_FILE"), r.option("ENDPOINT")) != ""
 	return r, name == "GS" && (configured || !strings.HasPrefix(parts[2], "//"))
 }
 
@@ -53,12 +58,15 @@ func (r remote) enabled(option string) bool {
 	return on
 }
 
-// RemoteType returns the type of the rclone remote that the URI names, or "" if it names none.
-func RemoteType(uri string, c source.Credentials) string {
-	if r, ok := remoteOf(uri, c); ok {
-		return r.kind
+// IsRemote reports whether the URI names an rclone remote that c defines, and
+// fails if that is of a type which [Remote] does not know.
+func IsRemote(uri string, c source.Credentials) (bool, error) {
+	r, ok := remoteOf(uri, c)
+	if ok && !slices.Contains([]string{"s3", googleType, "azureblob"}, r.kind) {
+		return true, fault.Permanent(fault.Unsupported,
+			"%sTYPE names a type of rclone remote that Slipway does not read; it reads s3, %s and azureblob", r.prefix, googleType)
 	}
-	return ""
+	return ok, nil
 }
 
 // Remote turns NAME://path or NAME:path, where RCLONE_CONFIG_NAME_* define a
@@ -72,7 +80,7 @@ func Remote(uri string, c source.Credentials) (string, source.Credentials) {
 	switch r.kind {
 	case "s3":
 		return "s3://" + r.path, r.s3()
-	case googleType, "googlecloudstorage", "gcs":
+	case googleType:
 		return "gs://" + r.path, r.google()
 	case "azureblob":
 		return r.azure()

@@ -46,7 +46,7 @@ func ReadSecret(dir string) (Secret, error) {
 		}
 	}
 	if err != nil {
-		return Secret{}, fault.Permanent(fault.InvalidRequest, "cannot read the Secret %s: %w", s.Name, err)
+		return Secret{}, fault.Permanent(fault.CredentialsNotFound, "cannot read the Secret %s: %w", s.Name, err)
 	}
 	return s, nil
 }
@@ -84,6 +84,13 @@ func Normalize(given map[string]string) map[string]string {
 	}
 	set(vars, "AWS_ENDPOINT_URL", endpointURL(cmp.Or(vars["AWS_ENDPOINT_URL"], vars["S3_ENDPOINT"]), vars["S3_USE_HTTPS"]))
 	return vars
+}
+
+// Environment is [source.Environment], normalized: a pod's variables come from Secrets too.
+func Environment() source.Credentials {
+	c := source.Environment()
+	c.Vars = Normalize(c.Vars)
+	return c
 }
 
 // FromSecrets returns what the Secrets hold. The settings belong to the first,

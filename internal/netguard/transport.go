@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -25,14 +26,14 @@ import (
 
 // Transport returns a transport that checks each address as it connects, so
 // that neither a redirect nor a changing DNS answer gets past the guard. It
-// honours HTTP_PROXY, HTTPS_PROXY, NO_PROXY and SSL_CERT_FILE. A refusal is a
+// honours HTTP_PROXY, HTTPS_PROXY and NO_PROXY, and trusts [Roots]. A refusal is a
 // permanent fault.Forbidden.
 func (g *Guard) Transport() *http.Transport {
 	r := newRouter(g, httpproxy.FromEnvironment())
 	return &http.Transport{
 		Proxy:                 r.proxy,
 		DialContext:           r.dial,
-		TLSClientConfig:       &tls.Config{RootCAs: roots()},
+		TLSClientConfig:       &tls.Config{RootCAs: Roots()},
 		ForceAttemptHTTP2:     true,
 		MaxIdleConns:          128,
 		MaxIdleConnsPerHost:   32,
@@ -42,18 +43,22 @@ func (g *Guard) Transport() *http.Transport {
 	}
 }
 
-// roots adds SSL_CERT_FILE to the system's authorities, which Go does not do
-// on macOS. Nil stands for the system's alone.
-func roots() *x509.CertPool {
-	pem, err := os.ReadFile(os.Getenv("SSL_CERT_FILE"))
-	if err != nil {
+// Roots returns the system's authorities together with those in the file
+// SSL_CERT_FILE (which Go ignores on macOS), in the PEM text of SLIPWAY_CA, and
+// in further bundles. Nil stands for the system's alone.
+func Roots(further ...[]byte) *x509.CertPool {
+	file, _ := os.ReadFile(os.Getenv("SSL_CERT_FILE")) // As in Go, a missing file adds none.
+	bundles := append([][]byte{file, []byte(os.Getenv("SLIPWAY_CA"))}, further...)
+	if !slices.ContainsFunc(bundles, func(pem []byte) bool { return len(pem) > 0 }) {
 		return nil
 	}
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
 	}
-	pool.AppendCertsFromPEM(pem)
+	for _, pem := range bundles {
+		pool.AppendCertsFromPEM(pem)
+	}
 	return pool
 }
 
