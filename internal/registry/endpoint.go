@@ -32,6 +32,8 @@ type endpoint struct {
 	outage    fault.Reason
 	// loginHint and plainHint say what to do about a refusal, and about a registry without TLS.
 	loginHint, plainHint string
+	// callerRetries leaves outages to a caller that has its own quick retries.
+	callerRetries bool
 
 	mu       sync.Mutex
 	sessions map[string]*session
@@ -98,7 +100,7 @@ func (r repository) do(ctx context.Context, req request, want ...int) (*http.Res
 		return nil, fault.Permanent(fault.InvalidRequest, "%q is not a repository name", r.name)
 	}
 	resp, failure := r.try(ctx, req, want)
-	if failure != nil && req.stream == nil && worthRetrying(failure) {
+	if failure != nil && req.stream == nil && r.worthRetrying(failure) {
 		select {
 		case <-time.After(retryPause):
 			resp, failure = r.try(ctx, req, want)
@@ -114,8 +116,8 @@ func (r repository) do(ctx context.Context, req request, want ...int) (*http.Res
 	return nil, failure
 }
 
-func worthRetrying(f *fault.Error) bool {
-	return f.Reason == fault.RegistryDenied || f.Kind == fault.KindTransient && f.After == 0
+func (e *endpoint) worthRetrying(f *fault.Error) bool {
+	return f.Reason == fault.RegistryDenied || f.Kind == fault.KindTransient && f.After == 0 && !e.callerRetries
 }
 
 // call is do for a response whose body is of no interest.
@@ -206,6 +208,9 @@ func (r repository) logIn(ctx context.Context, s *session, scopes []string) (*ht
 		return s.client, nil
 	}
 	auth, err := authn.Resolve(ctx, r.keychain, r.name)
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return nil, known
+	}
 	if err != nil {
 		// The cause is left out, since it may quote the file.
 		return nil, fault.Transient(r.outage, "the Docker config's entry for %s cannot be read: check the file and its credential helper", r.name.RegistryStr())

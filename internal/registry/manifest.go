@@ -28,9 +28,10 @@ type manifest struct {
 	mediaType types.MediaType
 	digest    string
 
-	Config    v1.Descriptor   `json:"config"`
-	Layers    []v1.Descriptor `json:"layers"`
-	Manifests []v1.Descriptor `json:"manifests"`
+	ArtifactType string          `json:"artifactType"`
+	Config       v1.Descriptor   `json:"config"`
+	Layers       []v1.Descriptor `json:"layers"`
+	Manifests    []v1.Descriptor `json:"manifests"`
 }
 
 func manifestRequest(method, id string) request {

@@ -1,15 +1,18 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/fault"
@@ -18,23 +21,71 @@ import (
 
 const maxRedirects = 10
 
-// do follows redirects itself: http.Client quotes their targets in its errors
-// and passes the query on in Referer, and either may be signed.
-func (s origin) do(ctx context.Context, method string, u *url.URL, byteRange string) (*http.Response, error) {
-	name, at := nameOf(u), u
+// Client makes the requests of a source that speaks plain HTTP.
+type Client struct {
+	transport http.RoundTripper
+	// patience bounds the wait for headers, and for each read of a body that Resolve measures.
+	patience time.Duration
+}
+
+// NewClient returns a client that sends everything through transport.
+func NewClient(transport http.RoundTripper) Client {
+	return Client{transport: transport, patience: 30 * time.Second}
+}
+
+// Request is a request without a body.
+type Request struct {
+	// Name stands for the URL in errors.
+	Name, Method string
+	URL          *url.URL
+	// Range is a value from [Range].
+	Range string
+	// Private, like a user in the URL, goes only to the URL's own scheme, host and port.
+	Private http.Header
+	// Final, if set, picks a redirect that is returned instead of followed.
+	Final func(*http.Response) bool
+}
+
+func (r Request) to(at *url.URL) *http.Request {
+	req := &http.Request{Method: r.Method, URL: at, Header: http.Header{
+		"Want-Repr-Digest": {"sha-256=10"},
+		"User-Agent":       {"slipway"},
+	}}
+	if SameOrigin(at, r.URL) {
+		if user := r.URL.User; user != nil {
+			password, _ := user.Password()
+			req.SetBasicAuth(user.Username(), password)
+		}
+		maps.Copy(req.Header, r.Private)
+	}
+	req.Header.Set("Accept-Encoding", "identity") // Also keeps the transport from decompressing.
+	req.Header.Del("Range")
+	if r.Range != "" {
+		req.Header.Set("Range", r.Range)
+	}
+	return req
+}
+
+// SameOrigin reports whether two URLs have the same scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(hostPort(a), hostPort(b))
+}
+
+func hostPort(u *url.URL) string {
+	port := "443"
+	if u.Scheme == "http" {
+		port = "80"
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+}
+
+// Do returns the last answer, whose Request says where it came from. It follows
+// redirects itself: http.Client quotes their targets in its errors and passes
+// the query on in Referer, and either may be signed.
+func (s Client) Do(ctx context.Context, r Request) (*http.Response, error) {
+	name, at := r.Name, r.URL
 	for range maxRedirects + 1 {
-		req := &http.Request{Method: method, URL: at, Header: http.Header{
-			"Accept-Encoding":  {"identity"}, // Also keeps the transport from decompressing.
-			"Want-Repr-Digest": {"sha-256=10"},
-			"User-Agent":       {"slipway"},
-		}}
-		if byteRange != "" {
-			req.Header.Set("Range", byteRange)
-		}
-		if u.User != nil && at.Scheme == u.Scheme && at.Host == u.Host {
-			password, _ := u.User.Password()
-			req.SetBasicAuth(u.User.Username(), password)
-		}
+		req := r.to(at)
 		resp, err := s.roundTrip(ctx, req)
 		if err != nil && errors.Is(ctx.Err(), context.Canceled) {
 			return nil, context.Cause(ctx)
@@ -42,10 +93,11 @@ func (s origin) do(ctx context.Context, method string, u *url.URL, byteRange str
 		if err != nil {
 			return nil, networkFault(name, at.Hostname(), err)
 		}
-		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
+		resp.Request = req
+		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" || r.Final != nil && r.Final(resp) {
 			return resp, nil
 		}
-		resp.Body.Close()
+		Discard(resp)
 		next, err := at.Parse(resp.Header.Get("Location"))
 		if err != nil || !isHTTP(next) {
 			return nil, fault.Permanent(fault.InvalidSource, "%s redirects to something that is not an HTTP URL", name)
@@ -54,17 +106,27 @@ func (s origin) do(ctx context.Context, method string, u *url.URL, byteRange str
 			return nil, fault.Permanent(fault.InvalidSource, "%s redirects from HTTPS to plain HTTP; if that is meant, give the plain URL itself", name)
 		}
 		if next.Host == at.Host && next.Path == at.Path+"/" {
-			return nil, notAFile(u)
+			return nil, notAFile(name)
 		}
 		at = next
 	}
 	return nil, fault.Permanent(fault.InvalidSource, "%s redirects more than %d times", name, maxRedirects)
 }
 
+// Discard closes an answer. It reads a short one first, so that its connection is used again.
+func Discard(resp *http.Response) {
+	if resp.ContentLength > 0 && resp.ContentLength <= 8<<10 {
+		timer := time.AfterFunc(time.Second, func() { resp.Body.Close() })
+		_, _ = io.Copy(io.Discard, resp.Body)
+		timer.Stop()
+	}
+	resp.Body.Close()
+}
+
 var errSilent = errors.New("no answer in time")
 
 // roundTrip bounds the wait for the headers, whatever the transport's settings.
-func (s origin) roundTrip(ctx context.Context, req *http.Request) (*http.Response, error) {
+func (s Client) roundTrip(ctx context.Context, req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	timer := time.AfterFunc(s.patience, cancel)
 	resp, err := s.transport.RoundTrip(req.WithContext(ctx))
@@ -130,8 +192,8 @@ func networkFault(name, host string, err error) error {
 	return fault.Transient(fault.SourceUnavailable, "%s cannot be read: %s", name, quotation.ReplaceAllString(cause, "$1"))
 }
 
-// statusFault leaves out the answer's own words, which may repeat a signed URL.
-func statusFault(name string, resp *http.Response) error {
+// StatusFault classifies an unwanted status. It leaves out the answer's own words, which may repeat a signed URL.
+func StatusFault(name string, resp *http.Response) error {
 	status := strconv.Itoa(resp.StatusCode) + " " + http.StatusText(resp.StatusCode)
 	switch code := resp.StatusCode; {
 	case code == http.StatusNotFound, code == http.StatusGone:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,14 +17,13 @@ import (
 )
 
 type origin struct {
-	transport http.RoundTripper
-	// patience bounds the wait for headers, and for each read of a body that Resolve measures.
-	patience time.Duration
+	Client
+	credentials source.Credentials
 }
 
 // New returns the source of http:// and https:// URIs.
-func New(transport http.RoundTripper, _ source.Credentials) source.Source {
-	return origin{transport: transport, patience: 30 * time.Second}
+func New(transport http.RoundTripper, credentials source.Credentials) source.Source {
+	return origin{NewClient(transport), credentials}
 }
 
 func parse(uri string) (*url.URL, error) {
@@ -41,18 +41,18 @@ func (s origin) Resolve(ctx context.Context, uri string) (source.Listing, error)
 	}
 	name := u.Path[strings.LastIndex(u.Path, "/")+1:]
 	if !source.ValidPath(name) {
-		return source.Listing{}, notAFile(u)
+		return source.Listing{}, notAFile(nameOf(u))
 	}
 	file, err := s.pin(ctx, u)
 	if err != nil {
-		return source.Listing{}, err
+		return source.Listing{}, s.advise(u, err)
 	}
 	file.Path = name
 	return source.Listing{Files: []source.File{file}}, nil
 }
 
-func notAFile(u *url.URL) error {
-	return fault.Permanent(fault.InvalidSource, "%s names a directory, and a URL must name one file; for several, give an archive and unpack it", nameOf(u))
+func notAFile(name string) error {
+	return fault.Permanent(fault.InvalidSource, "%s names a directory, and a URL must name one file; for several, give an archive and unpack it", name)
 }
 
 // pin asks in ever more costly ways until it learns the size.
@@ -68,7 +68,7 @@ func (s origin) pin(ctx context.Context, u *url.URL) (source.File, error) {
 			return describe(head), nil
 		}
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		return source.File{}, statusFault(nameOf(u), head)
+		return source.File{}, StatusFault(nameOf(u), head)
 	}
 
 	// Any other refusal may be of HEAD alone, as with a URL that is signed for GET.
@@ -87,13 +87,23 @@ func (s origin) pin(ctx context.Context, u *url.URL) (source.File, error) {
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return source.File{}, statusFault(nameOf(u), resp)
+		return source.File{}, StatusFault(nameOf(u), resp)
 	}
 	f := describe(resp)
+	if f.Size < 0 && f.Checksum == "" && !marksItsEnd(resp) {
+		return source.File{}, fault.Permanent(fault.InvalidSource,
+			"%s gives no length or checksum and ends the file by closing the connection, so a part of it would pass for the whole; "+
+				"serve it with a Content-Length, in chunks or over HTTP/2, or download it and give the local file", nameOf(u))
+	}
 	if f.Size < 0 {
 		f.Size, err = s.measure(u, resp.Body)
 	}
 	return f, err
+}
+
+// marksItsEnd reports whether a body without a length fails when it is cut short.
+func marksItsEnd(resp *http.Response) bool {
+	return resp.ProtoMajor >= 2 || slices.Contains(resp.TransferEncoding, "chunked")
 }
 
 // measure counts the bytes of a body whose length the origin does not give.
@@ -123,23 +133,33 @@ func (s origin) Open(ctx context.Context, uri string, file source.File, offset, 
 	if err != nil {
 		return nil, err
 	}
-	var byteRange string
-	if length < file.Size {
-		if length == 0 {
-			return http.NoBody, nil
-		}
-		byteRange = fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)
+	if length == 0 && file.Size > 0 {
+		return http.NoBody, nil
 	}
-	resp, err := s.do(ctx, http.MethodGet, u, byteRange)
+	resp, err := s.do(ctx, http.MethodGet, u, Range(file, offset, length))
 	if err != nil {
 		return nil, err
 	}
-	start, err := startOf(nameOf(u), resp, file, offset)
+	r, err := Body(nameOf(u), resp, file, offset, length)
+	return r, s.advise(u, err)
+}
+
+// Range returns the header that asks for a part of a file, or "" for all of it.
+func Range(file source.File, offset, length int64) string {
+	if length >= file.Size {
+		return ""
+	}
+	return fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)
+}
+
+// Body checks an answer against the pin, and returns the range that was asked for. It takes over closing resp.
+func Body(name string, resp *http.Response, file source.File, offset, length int64) (io.ReadCloser, error) {
+	start, err := startOf(name, resp, file, offset)
 	if err != nil {
 		resp.Body.Close()
 		return nil, err
 	}
-	b := &body{ReadCloser: resp.Body, url: u, skip: offset - start}
+	b := &body{ReadCloser: resp.Body, name: name, skip: offset - start}
 	if offset+length == file.Size {
 		return b, nil // Not cut short, so that the reader sees a body that is too long.
 	}
@@ -157,7 +177,7 @@ func startOf(name string, resp *http.Response, file source.File, offset int64) (
 		how = change(file, resp)
 	case http.StatusRequestedRangeNotSatisfiable:
 	default:
-		return 0, statusFault(name, resp)
+		return 0, StatusFault(name, resp)
 	}
 	if how != "" {
 		return 0, fault.Permanent(fault.SourceChanged, "%s has changed since it was pinned: %s; apply again to pin what is there now", name, how)
@@ -175,7 +195,7 @@ func startOf(name string, resp *http.Response, file source.File, offset int64) (
 // body drops what an origin that ignores Range sends before the offset.
 type body struct {
 	io.ReadCloser
-	url  *url.URL
+	name string
 	skip int64
 }
 
@@ -187,7 +207,7 @@ func (b *body) Read(p []byte) (int, error) {
 		n = copy(p, p[drop:n])
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = networkFault(nameOf(b.url), b.url.Hostname(), err)
+		err = networkFault(b.name, "", err)
 	}
 	return n, err
 }

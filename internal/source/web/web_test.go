@@ -31,7 +31,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-func open() source.Source { return New(netguard.Open().Transport()) }
+func open() source.Source { return New(netguard.Open().Transport(), source.Credentials{}) }
 
 func content(w http.ResponseWriter, r *http.Request, data []byte) {
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
@@ -205,7 +205,7 @@ func TestFollowsRedirectsAndKeepsTheName(t *testing.T) {
 	if got, err := sourcetest.Read(t, open(), uri, f, 1, 2); f.Path != "m.bin" || string(got) != "ei" {
 		t.Errorf("%+v: read %q, error %v", f, got, err)
 	}
-	_, err := New(new(netguard.Guard).Transport()).Resolve(t.Context(), uri)
+	_, err := New(new(netguard.Guard).Transport(), source.Credentials{}).Resolve(t.Context(), uri)
 	sourcetest.WantFault(t, err, fault.KindPermanent, fault.Forbidden, uri, "sources.allowAddresses")
 }
 
@@ -220,7 +220,7 @@ func TestSilenceIsBounded(t *testing.T) {
 		<-r.Context().Done()
 	})
 	for _, path := range []string{"/headers", "/body"} {
-		_, err := origin{netguard.Open().Transport(), 100 * time.Millisecond}.Resolve(t.Context(), base+path)
+		_, err := origin{Client: Client{netguard.Open().Transport(), 100 * time.Millisecond}}.Resolve(t.Context(), base+path)
 		sourcetest.WantFault(t, err, fault.KindTransient, fault.SourceUnavailable, "no answer")
 	}
 }

@@ -1,0 +1,46 @@
+package hub
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/source"
+)
+
+// CacheLayout arranges what uri resolved to as the Hub's clients cache it, so
+// that with HF_HUB_CACHE at the model they find it offline by its id.
+func CacheLayout(uri string, filtered source.Listing) (source.Listing, error) {
+	ref, err := parse(uri)
+	if err != nil {
+		return source.Listing{}, err
+	}
+	commit := filtered.Commit
+	if !validCommit.MatchString(commit) {
+		return source.Listing{}, fault.Permanent(fault.InvalidSource, "%s is pinned to no commit, which the cache layout needs", uri)
+	}
+	folder := "models--" + strings.ReplaceAll(ref.id, "/", "--")
+	laid := source.Listing{Commit: commit}
+	for _, f := range filtered.Files {
+		f.Path = path.Join(folder, "snapshots", commit, f.Path)
+		laid.Files = append(laid.Files, f)
+	}
+	// A server that is given the bare id asks for main, whatever was pinned.
+	names := []string{defaultRevision}
+	if ref.revision != defaultRevision && ref.revision != commit {
+		names = append(names, ref.revision)
+	}
+	for _, name := range names {
+		laid.Files = append(laid.Files, source.File{
+			Path: path.Join(folder, "refs", name), Size: int64(len(commit)), Key: commit, Retained: true,
+			Checksum: fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(commit))),
+		})
+	}
+	laid = laid.Sorted()
+	if err := laid.Validate(); err != nil {
+		return source.Listing{}, fmt.Errorf("%s in the cache layout: %w", uri, err)
+	}
+	return laid, nil
+}

@@ -1,0 +1,79 @@
+// Package oci reads oci:// URIs: images that keep a model under /models, and CNCF ModelPack artifacts.
+package oci
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/registry"
+	"github.com/slipway-ml/slipway/internal/source"
+)
+
+type images struct{ reader *registry.Reader }
+
+// New returns the source of oci:// URIs. What lies under the address of
+// platform, which may be nil, is read through it as the namespace.
+func New(transport *http.Transport, credentials source.Credentials, platform *registry.Client, namespace string) source.Source {
+	return images{&registry.Reader{
+		Platform: platform, Namespace: namespace,
+		Transport:  transport,
+		Keychain:   keychain{credentials},
+		MayBePlain: func(host string) bool { return mayBePlain(credentials, host) },
+		LoginHint:  "check the name, or " + credentials.Advice("a Docker config (.dockerconfigjson or "+source.DockerConfigJSON+")"),
+		PlainHint:  "to allow that, set " + PlainHTTPVariable + " to its host among the credentials",
+	}}
+}
+
+func (s images) Resolve(ctx context.Context, uri string) (source.Listing, error) {
+	m, err := s.reader.Manifest(ctx, reference(uri))
+	if err != nil {
+		return source.Listing{}, explain(uri, err)
+	}
+	listing, err := list(m)
+	if err != nil {
+		return source.Listing{}, explain(uri, err)
+	}
+	return listing, nil
+}
+
+// Open finds a blob by the file's checksum, so a tag that has moved does not matter.
+func (s images) Open(ctx context.Context, uri string, file source.File, offset, length int64) (io.ReadCloser, error) {
+	body, err := s.reader.OpenBlob(ctx, reference(uri), file.Checksum, offset, length)
+	if err != nil {
+		return nil, explain(uri, err)
+	}
+	return body, nil
+}
+
+func reference(uri string) string {
+	_, ref, _ := strings.Cut(uri, "://")
+	return ref
+}
+
+// explain names the URI, and gives a registry's failure the reason that it has for a model.
+func explain(uri string, err error) error {
+	f, ok := errors.AsType[*fault.Error](err)
+	if !ok {
+		return err
+	}
+	if f.Reason == fault.InvalidDocument {
+		// The registry's words would quote a query, which may be signed.
+		return fault.Permanent(fault.InvalidSource,
+			"%s is not an image reference; write oci://HOST/NAME[:TAG][@sha256:HEX], with the name in lower case and no login", source.Redact(uri))
+	}
+	named := fault.Of(fmt.Errorf("%s: %w", uri, err))
+	switch f.Reason {
+	case fault.ImageNotFound:
+		named.Reason = fault.SourceNotFound
+	case fault.RegistryDenied:
+		named.Reason = fault.SourceDenied
+	case fault.InvalidImage:
+		named.Reason = fault.InvalidSource
+	}
+	return named
+}
