@@ -42,6 +42,12 @@ func Name(text string) string {
 	return strings.TrimRight(name[:min(len(name), 63-len(suffix))], "-") + suffix
 }
 
+// ManagedLabels returns the labels that [Managed] selects, for an object that is no one service's.
+func ManagedLabels() map[string]string { return map[string]string{labelManagedBy: manager} }
+
+// IsManaged reports whether Slipway made the object.
+func IsManaged(object metav1.Object) bool { return object.GetLabels()[labelManagedBy] == manager }
+
 // Labels returns the labels that mark an object or a pod as the service's. They
 // are also its selector, which cannot be changed, so they hold no version.
 func Labels(ref events.Ref) map[string]string {

@@ -1,0 +1,51 @@
+package fetchjob
+
+import (
+	"context"
+	"encoding/json"
+
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/job"
+)
+
+// Output takes what a Job says while it runs. Either function may be nil.
+type Output struct {
+	Note     func(string)
+	Progress func(done, total int64)
+}
+
+func (o Output) note(text string) {
+	if o.Note != nil && text != "" {
+		o.Note(text)
+	}
+}
+
+// follow returns the last line of the Job's log and, if that is a failure, its fault.
+func (r *Runner) follow(ctx context.Context, live *batchv1.Job, out Output) (last api.JobLine, err error) {
+	err = r.jobs.Follow(ctx, live, job.Output{Note: out.note, Line: func(text string) bool {
+		var line api.JobLine
+		if json.Unmarshal([]byte(text), &line) != nil {
+			out.note(text) // such as a panic
+			return false
+		}
+		out.note(line.Note)
+		if out.Progress != nil && line.Total > 0 {
+			out.Progress(line.Done, line.Total)
+		}
+		last = line
+		return line.Failure != nil || line.Fetched != nil || line.Pinned != "" || line.Collected != nil
+	}})
+	switch failure := last.Failure; {
+	case err != nil:
+		return api.JobLine{}, err
+	case failure == nil:
+		return last, nil
+	case failure.Permanent:
+		return last, fault.Permanent(failure.Reason, "%s", failure.Message)
+	default:
+		return last, fault.Transient(failure.Reason, "%s", failure.Message)
+	}
+}

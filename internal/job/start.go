@@ -1,0 +1,118 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/fault"
+)
+
+// explainEvery spaces the search for obstacles, which a pod that starts promptly never needs.
+const explainEvery = time.Second
+
+// awaitStart returns the Job's pod once its container has a log.
+func (r Runner) awaitStart(ctx context.Context, job *batchv1.Job, note func(string)) (*corev1.Pod, error) {
+	began := time.Now()
+	explained, told := began, map[string]bool{}
+	var obstacle *fault.Error
+	for {
+		pod, err := r.pod(ctx, job)
+		if err != nil {
+			return nil, err
+		}
+		if pod != nil {
+			if state := statusOf(pod).State; state.Running != nil || state.Terminated != nil {
+				return pod, nil
+			}
+			if how := loss(pod); how != "" {
+				return nil, lost(job, how)
+			}
+		}
+		if time.Since(explained) >= explainEvery {
+			explained = time.Now()
+			if obstacle = r.obstacle(ctx, job, pod); obstacle != nil && !told[obstacle.Error()] {
+				told[obstacle.Error()] = true
+				note(obstacle.Error())
+			}
+		}
+		if time.Since(began) >= r.Patience {
+			obstacle = cmp.Or(obstacle, fault.Transient(fault.PodRefused, "see `kubectl describe job -n %s %s`", job.Namespace, job.Name))
+			return nil, fault.Transient(obstacle.Reason, "%s has not started in %s: %w", describe(job), r.Patience, obstacle)
+		}
+		if err := Pause(ctx, began); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// pod returns the Job's one pod, or nil if that is yet to be made.
+func (r Runner) pod(ctx context.Context, job *batchv1.Job) (*corev1.Pod, error) {
+	// The Job is read first: one that has ended by then makes no pod later.
+	live, err := r.Cluster.JobsIn(job.Namespace).Get(ctx, job.Name)
+	if err != nil {
+		return nil, cluster.Unavailable(err)
+	}
+	pods, err := r.Cluster.PodsIn(job.Namespace).List(ctx, batchv1.ControllerUidLabel+"="+string(job.UID))
+	switch {
+	case err != nil:
+		return nil, cluster.Unavailable(err)
+	case len(pods) > 0:
+		return pods[0], nil
+	case live == nil || live.UID != job.UID:
+		return nil, lost(job, "it was deleted")
+	case Ending(live) != nil:
+		return nil, lost(job, "its pod is gone")
+	}
+	return nil, nil
+}
+
+// obstacle says why the Job has no running pod, if the cluster shows it.
+func (r Runner) obstacle(ctx context.Context, job *batchv1.Job, pod *corev1.Pod) *fault.Error {
+	if pod == nil {
+		if why := r.Cluster.Warning(ctx, job, "FailedCreate"); why != "" {
+			return fault.Transient(fault.PodRefused,
+				"the cluster refuses the pod of %s: %s; create what is missing, or correct the namespace's quota or policy", describe(job), why)
+		}
+		return nil
+	}
+	if problem := r.Cluster.VolumeProblem(ctx, pod); problem != nil {
+		return problem
+	}
+	if why := cluster.Unschedulable(pod); why != "" {
+		return fault.Transient(fault.Unschedulable, "no node can run pod %s: %s; check the placement in spec.podTemplate, or add a node that fits", pod.Name, why)
+	}
+	return cluster.WaitingProblem("pod "+pod.Name, statusOf(pod))
+}
+
+// statusOf is that of the container which does the work, and zero before the pod has one.
+func statusOf(pod *corev1.Pod) corev1.ContainerStatus {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == pod.Spec.Containers[0].Name {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// loss says how the cluster took the pod away, or is "".
+func loss(pod *corev1.Pod) string {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue {
+			return "its pod was disrupted: " + cluster.Clause(cmp.Or(c.Message, c.Reason))
+		}
+	}
+	switch {
+	case pod.DeletionTimestamp != nil:
+		return "its pod was deleted"
+	case pod.Status.Reason != "":
+		return "its pod was lost: " + cluster.Clause(cmp.Or(pod.Status.Message, pod.Status.Reason))
+	case statusOf(pod).State.Terminated == nil && cluster.Ended(pod):
+		return "its pod ended before the work did"
+	}
+	return ""
+}
