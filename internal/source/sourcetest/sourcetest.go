@@ -20,6 +20,10 @@ type Origin struct {
 	Put func(name string, data []byte) (uri string)
 	// Remove deletes a file that Put made.
 	Remove func(name string)
+	// Dir returns the URI of a directory, whether or not it exists. Only RunDirectories uses it.
+	Dir func(name string) (uri string)
+	// Markers means that Put takes a name that ends in a slash, and makes a directory marker of it.
+	Markers bool
 }
 
 // Run checks the contract.
@@ -61,7 +65,9 @@ func Run(t *testing.T, o Origin) {
 		if Pin(t, o.Source, uri) == before {
 			t.Errorf("both are pinned as %+v", before)
 		}
-		if before.Checksum == "" { // Else the reader can tell.
+		if before.Retained {
+			wantBytes(t, o.Source, uri, before, []byte("one"))
+		} else if before.Checksum == "" { // Else the reader can tell.
 			_, err := Read(t, o.Source, uri, before, 0, 3)
 			WantFault(t, err, fault.KindPermanent, fault.SourceChanged)
 		}
@@ -69,6 +75,10 @@ func Run(t *testing.T, o Origin) {
 	t.Run("refuses a file whose size changed", func(t *testing.T) {
 		f := Pin(t, o.Source, o.Put("resized.bin", data))
 		uri := o.Put("resized.bin", data[:10])
+		if f.Retained {
+			wantBytes(t, o.Source, uri, f, data)
+			return
+		}
 		for _, offset := range []int64{0, 5, 1000} {
 			_, err := Read(t, o.Source, uri, f, offset, f.Size-offset)
 			WantFault(t, err, fault.KindPermanent, fault.SourceChanged)
@@ -80,7 +90,10 @@ func Run(t *testing.T, o Origin) {
 		o.Remove("gone.bin")
 		_, err := o.Source.Resolve(t.Context(), uri)
 		WantFault(t, err, fault.KindPermanent, fault.SourceNotFound, uri)
-		_, err = Read(t, o.Source, uri, f, 0, f.Size)
+		got, err := Read(t, o.Source, uri, f, 0, f.Size)
+		if f.Retained && err == nil && bytes.Equal(got, data) {
+			return // A version may outlive its name.
+		}
 		WantFault(t, err, fault.KindPermanent, fault.SourceNotFound, uri)
 	})
 }
