@@ -23,7 +23,7 @@ var (
 		prefixes:  []string{"AWS_", "S3_", anonymousS3},
 		keys:      []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE", anonymousS3},
 		endpoints: []string{"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "S3_ENDPOINT"},
-		regions:   []string{"AWS_REGION", "AWS_DEFAULT_REGION"},
+		regions:   []string{"AWS_REGION", "AWS_DEFAULT_REGION", "S3_REGION"},
 	}
 	google = service{
 		prefixes:  []string{"GOOGLE_", "STORAGE_EMULATOR_HOST"},
