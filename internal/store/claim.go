@@ -14,9 +14,13 @@ import (
 
 const (
 	lockSuffix    = ".lock"
+	partialSuffix = ".part"
 	scratchPrefix = "scratch-"
 	pollInterval  = 20 * time.Millisecond
 )
+
+// JournalSuffix, after a claim's path, names a second file that belongs to the claim.
+const JournalSuffix = ".journal"
 
 // Claim is the sole right to a path for unfinished work. It ends with its process.
 type Claim struct {
@@ -25,11 +29,10 @@ type Claim struct {
 
 	lock    *os.File
 	scratch bool
-	beat    time.Time
 }
 
 // Partial is the path of the claim under key. What a holder leaves there, the next one finds.
-func (s *Store) Partial(key Key) string { return s.path("tmp", string(key)+".part") }
+func (s *Store) Partial(key Key) string { return s.path("tmp", string(key)+partialSuffix) }
 
 // Claim waits for the claim under key, calling waiting now and then. If its
 // holder shows no progress for patience, as a paused process would not, it
@@ -58,10 +61,12 @@ func (s *Store) Claim(ctx context.Context, key Key, patience time.Duration, wait
 }
 
 // Scratch returns a claim that nobody else wants. Its path is removed on release.
-func (s *Store) Scratch() (*Claim, error) {
+func (s *Store) Scratch() (*Claim, error) { return s.scratch(scratchPrefix) }
+
+func (s *Store) scratch(prefix string) (*Claim, error) {
 	for {
 		// It is taken only if a sweep saw the lock before it was held.
-		c, err := tryClaim(s.path("tmp", scratchPrefix+rand.Text()))
+		c, err := tryClaim(s.path("tmp", prefix+rand.Text()))
 		if err != nil {
 			return nil, err
 		}
@@ -102,18 +107,17 @@ func stillNamed(f *os.File) bool {
 	return err == nil && os.SameFile(opened, named)
 }
 
-// Beat shows those who wait that the work is advancing. It is cheap enough to call for every read.
+// Beat shows those who wait that the work is advancing.
 func (c *Claim) Beat() {
-	if now := time.Now(); now.Sub(c.beat) > pollInterval/2 {
-		c.beat = now
-		_ = os.Chtimes(c.lock.Name(), now, now) // At worst, a waiter does the work too.
-	}
+	now := time.Now()
+	_ = os.Chtimes(c.lock.Name(), now, now) // At worst, a waiter does the work too.
 }
 
 // Release ends the claim.
 func (c *Claim) Release() {
 	if c.scratch {
 		os.RemoveAll(c.Path)
+		os.Remove(c.Path + JournalSuffix)
 	}
 	os.Remove(c.lock.Name())
 	c.lock.Close()

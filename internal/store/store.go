@@ -3,8 +3,10 @@
 //	format         the version of this layout
 //	files/AB/HEX   a file, named by its SHA-256
 //	trees/HEX      a model, named by its digest
+//	manifests/HEX  the paths, sizes and sums of that model
 //	index/AB/KEY   the content that a pinned file or an archive turned out to have
 //	tmp/           unfinished work, each piece beside the lock of its owner
+//	collect.lock   locked while Collect decides
 //
 // Everything appears by rename, so several processes can share a store and any of them can die.
 package store
@@ -19,6 +21,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
@@ -30,6 +33,9 @@ const format = 1
 // Store is a directory of files and trees. It is safe for concurrent use.
 type Store struct {
 	dir string
+
+	mu    sync.Mutex
+	holds []*hold
 }
 
 // Open makes the store if it does not exist, and clears what dead processes left and none can resume.
@@ -64,7 +70,13 @@ func (s *Store) create(version []byte) error {
 	if _, err := disk.Write(temp, strings.NewReader(string(version))); err != nil {
 		return err
 	}
-	return os.Rename(temp, s.path("format"))
+	if err := disk.Sync(temp); err != nil {
+		return err
+	}
+	if err := os.Rename(temp, s.path("format")); err != nil {
+		return err
+	}
+	return disk.Sync(s.dir)
 }
 
 // Dir is the store's absolute path.
@@ -75,32 +87,6 @@ func (s *Store) path(parts ...string) string {
 }
 
 func validSum(sum string) bool { return source.ValidChecksum("sha256:" + sum) }
-
-// File returns the path of the content with this SHA-256 (in hex) and size, if it is stored.
-func (s *Store) File(sum string, size int64) (path string, ok bool) {
-	if !validSum(sum) {
-		return "", false
-	}
-	path = s.path("files", sum[:2], sum)
-	return path, holds(path, size)
-}
-
-func holds(path string, size int64) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.Mode().IsRegular() && info.Size() == size
-}
-
-// Add takes a sealed file under a claim's path, whose SHA-256 the caller has computed, and returns where it is kept.
-func (s *Store) Add(sealed, sum string, size int64) (string, error) {
-	path, ok := s.File(sum, size)
-	if ok {
-		return path, os.RemoveAll(sealed)
-	}
-	if err := disk.MkdirAll(filepath.Dir(path)); err != nil {
-		return "", err
-	}
-	return path, os.Rename(sealed, path)
-}
 
 // Key names an entry of the index, or a claim.
 type Key string
@@ -115,11 +101,14 @@ func (s *Store) entry(key Key) string { return s.path("index", string(key[:2]), 
 // Recall returns the SHA-256 that was remembered under key. What it names may be gone.
 func (s *Store) Recall(key Key) (sum string, ok bool) {
 	text, err := os.ReadFile(s.entry(key))
-	return string(text), err == nil && validSum(string(text))
+	return string(text), err == nil && validSum(string(text)) && s.protect(string(text)) == nil
 }
 
 // Remember records a SHA-256 under key. It does not sync: a lost or torn entry costs one transfer.
 func (s *Store) Remember(key Key, sum string) error {
+	if err := s.protect(sum); err != nil {
+		return err
+	}
 	if err := disk.MkdirAll(filepath.Dir(s.entry(key))); err != nil {
 		return err
 	}

@@ -98,8 +98,16 @@ func (d *destination) prepare(keep map[string]bool) error {
 	return err
 }
 
-// publish gives checked files their names.
+// publish makes checked files durable, and only then gives them their names.
 func (d *destination) publish(files []local) error {
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.At
+	}
+	if err := disk.Sync(paths...); err != nil {
+		os.RemoveAll(d.staged("")) // They would read back well from memory, and so must not be resumed.
+		return err
+	}
 	layout := disk.NewLayout(d.dir)
 	moved := map[string]string{}
 	for _, f := range files {
@@ -120,6 +128,9 @@ func (d *destination) publish(files []local) error {
 	}
 	if err := os.RemoveAll(d.staged("")); err != nil {
 		return err
+	}
+	if d.created {
+		_ = disk.Sync(filepath.Dir(d.dir)) // The parent need not be readable.
 	}
 	return layout.Sync()
 }

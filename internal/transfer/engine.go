@@ -5,30 +5,35 @@ package transfer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"syscall"
+	"path/filepath"
+	"runtime"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
-	"github.com/slipway-ml/slipway/internal/store/disk"
 	"github.com/slipway-ml/slipway/internal/transfer/archive"
 )
 
-const parallelFiles = 16
+const (
+	defaultConnections = 32
+	defaultRangeBytes  = 16 << 20
+	// filesPerConnection keeps the connections busy while other files are hashed and synced.
+	filesPerConnection = 4
+)
 
-// Engine transfers models. A setting that is zero takes its default from package config.
+// Engine transfers models. A setting that is zero takes its default.
 type Engine struct {
 	Source source.Source
 	// IdleTimeout is how long an origin, or another process with the same file, may make no progress.
 	IdleTimeout time.Duration
 	Limits      config.Limits
+	// Connections is how many ranges are read at once, of all files together; RangeBytes is their size.
+	Connections int
+	RangeBytes  int64
 	// Progress and Log may be nil. One transfer never calls them at the same time.
 	Progress func(done, total int64)
 	Log      func(line string)
@@ -41,7 +46,26 @@ type job struct {
 	limits config.Limits
 	req    Request
 	report *reporter
+
+	rangeBytes int64
+	// connections has a token for each range that is being read, and cores for each that is being hashed.
+	connections, cores tokens
+	pace               *pace
 }
+
+// tokens bounds how many goroutines do something. They get their turns in the order that they asked.
+type tokens chan struct{}
+
+func (t tokens) take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (t tokens) give() { <-t }
 
 // local is a checked file on this machine. Its Checksum is its SHA-256.
 type local = archive.File
@@ -53,8 +77,11 @@ func (e Engine) start(req Request) (*job, error) {
 	defaults := config.Default()
 	j := &job{
 		src: e.Source, req: req, limits: e.Limits,
-		idle:   cmp.Or(max(e.IdleTimeout, 0), defaults.Sources.IdleTimeout),
-		report: &reporter{progress: e.Progress, log: e.Log, total: req.Listing.Bytes()},
+		idle: e.idle(), pace: &pace{},
+		rangeBytes:  cmp.Or(max(e.RangeBytes, 0), defaultRangeBytes),
+		connections: make(tokens, cmp.Or(max(e.Connections, 0), defaultConnections)),
+		cores:       make(tokens, min(2*runtime.GOMAXPROCS(0), defaultConnections)),
+		report:      &reporter{progress: e.Progress, log: e.Log, total: req.Listing.Bytes()},
 	}
 	j.limits.ModelFiles = cmp.Or(j.limits.ModelFiles, defaults.Limits.ModelFiles)
 	if j.limits.UnpackRatio == 0 && j.limits.UnpackBytes == 0 {
@@ -67,32 +94,14 @@ func (e Engine) start(req Request) (*job, error) {
 	return j, nil
 }
 
-// Resolve pins a URI, with the same quick retries as a transfer. It suits callers with no retry loop of their own.
-func (e Engine) Resolve(ctx context.Context, uri string) (source.Listing, error) {
-	retries := retrier{report: &reporter{log: e.Log}}
-	for {
-		listing, err := e.Source.Resolve(ctx, uri)
-		if err == nil {
-			return listing, nil
-		}
-		if err := retries.wait(ctx, err); err != nil {
-			return source.Listing{}, err
-		}
-	}
+func (e Engine) idle() time.Duration {
+	return cmp.Or(max(e.IdleTimeout, 0), config.Default().Sources.IdleTimeout)
 }
 
-// Probe asks whether the origin still serves the pinned versions. It reads at most a byte of each file.
-func Probe(ctx context.Context, src source.Source, req Request) error {
-	return forEach(ctx, len(req.Listing.Files), func(ctx context.Context, i int) error {
-		f := req.Listing.Files[i]
-		return read(ctx, src, req, span{f, 0, min(f.Size, 1)}, config.Default().Sources.IdleTimeout, io.Discard)
-	})
-}
-
-// forEach calls do for 0 to n-1, several at a time, until one fails.
-func forEach(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+// forEach calls do for 0 to n-1, limit at a time, until one fails.
+func forEach(ctx context.Context, n, limit int, do func(ctx context.Context, i int) error) error {
 	g, groupCtx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelFiles)
+	g.SetLimit(limit)
 	for i := 0; i < n && groupCtx.Err() == nil; i++ {
 		g.Go(func() error { return do(groupCtx, i) })
 	}
@@ -107,17 +116,28 @@ func (j *job) gather(ctx context.Context, get func(context.Context, source.File)
 	files := make([]local, len(j.req.Listing.Files))
 	j.report.flush()
 	defer j.report.flush()
-	return files, forEach(ctx, len(files), func(ctx context.Context, i int) (err error) {
+	return files, forEach(ctx, len(files), filesPerConnection*cap(j.connections), func(ctx context.Context, i int) (err error) {
 		files[i], err = get(ctx, j.req.Listing.Files[i])
 		return err
 	})
 }
 
-func (j *job) unpack(ctx context.Context, packed local, dir string) ([]local, error) {
-	j.report.logf("unpacking %s", packed.Path)
-	files, err := archive.Unpack(ctx, packed.At, dir, j.limits)
-	if err != nil {
-		return nil, fmt.Errorf("unpacking %s: %w", j.req.name(), err)
+// extract returns the model that the files of a packed request hold. What it writes is in dir, and not yet synced.
+func (j *job) extract(ctx context.Context, files []local, dir string) (model []local, err error) {
+	if j.req.Listing.Layers != nil {
+		j.report.logf("applying the layers")
+		if files, err = archive.Assemble(ctx, j.req.Listing, files, filepath.Join(dir, "layers"), j.limits); err != nil {
+			return nil, fmt.Errorf("assembling %s: %w", j.req.name(), err)
+		}
+	}
+	if j.req.Unpack {
+		if len(files) > 1 {
+			return nil, j.req.notOneArchive(len(files))
+		}
+		j.report.logf("unpacking %s", files[0].Path)
+		if files, err = archive.Unpack(ctx, files[0].At, filepath.Join(dir, "archive"), j.limits); err != nil {
+			return nil, fmt.Errorf("unpacking %s: %w", j.req.name(), err)
+		}
 	}
 	return files, nil
 }
@@ -145,20 +165,4 @@ func (j *job) result(digest string, files int, bytes int64) (Result, error) {
 		return Result{}, err
 	}
 	return Result{Digest: digest, Files: files, Bytes: bytes, Fetched: j.report.fetched.Load(), Verified: j.req.verified()}, nil
-}
-
-func (j *job) needSpace(dir string, bytes int64) error {
-	if free := disk.Free(dir); bytes > free {
-		return fault.Permanent(fault.NoSpace, "%s needs %s (%d bytes) more in %s, which has %s free; make room and try again",
-			j.req.name(), humanize.IBytes(uint64(bytes)), bytes, dir, humanize.IBytes(uint64(free)))
-	}
-	return nil
-}
-
-// classifyFull names a disk that filled up after needSpace had passed.
-func classifyFull(dir string, err error) error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		return fault.Permanent(fault.NoSpace, "%s is full; make room and try again", dir)
-	}
-	return err
 }

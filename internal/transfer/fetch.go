@@ -2,10 +2,13 @@ package transfer
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
@@ -23,7 +26,7 @@ func (e Engine) Fetch(ctx context.Context, req Request, dir string, st *store.St
 	}
 	dest, err := openDestination(dir)
 	if err != nil {
-		return Result{}, classifyFull(dir, err)
+		return Result{}, j.classifyFull(dir, err)
 	}
 	f := &fetcher{job: j, dest: dest}
 	if st != nil {
@@ -33,7 +36,7 @@ func (e Engine) Fetch(ctx context.Context, req Request, dir string, st *store.St
 	if err != nil && st != nil {
 		f.stocker.distrust(err)
 	}
-	err = classifyFull(dir, err)
+	err = j.classifyFull(dir, err)
 	dest.close(err)
 	if err != nil {
 		return Result{}, err
@@ -50,8 +53,7 @@ type fetcher struct {
 }
 
 func (f *fetcher) fetch(ctx context.Context) (Result, error) {
-	// An archive's paths are known only once it is unpacked.
-	if !f.req.Unpack {
+	if !f.req.packed() {
 		if err := f.dest.admits(f.req.Listing); err != nil {
 			return Result{}, err
 		}
@@ -61,12 +63,14 @@ func (f *fetcher) fetch(ctx context.Context) (Result, error) {
 	}
 	stage := f.fromOrigin
 	if f.stocker != nil {
+		release, err := f.stocker.st.Hold(ctx)
+		if err != nil {
+			return Result{}, err
+		}
+		defer release()
 		stage = f.fromStore
 	}
 	files, err := stage(ctx)
-	if err == nil && f.req.Unpack {
-		files, err = f.unpack(ctx, files[0], f.dest.staged("unpacked"))
-	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -89,7 +93,10 @@ func (f *fetcher) partialOf(file source.File) string {
 func (f *fetcher) resumable() map[string]bool {
 	paths := map[string]bool{}
 	for _, file := range f.req.Listing.Files {
-		paths[f.partialOf(file)] = f.stocker == nil && f.req.identified(file)
+		if f.stocker == nil && f.req.identified(file) {
+			path := f.partialOf(file)
+			paths[path], paths[path+store.JournalSuffix] = true, true
+		}
 	}
 	return paths
 }
@@ -100,13 +107,13 @@ func (f *fetcher) fromOrigin(ctx context.Context) ([]local, error) {
 		if found, ok := f.present(ctx, file, f.req.checksums(file)); ok {
 			present[file.Path] = found
 		} else {
-			missing += max(file.Size-sizeOf(f.partialOf(file)), 0)
+			missing += max(file.Size-disk.Used(f.partialOf(file)), 0)
 		}
 	}
 	if err := f.needSpace(f.dest.dir, missing); err != nil {
 		return nil, err
 	}
-	return f.gather(ctx, func(ctx context.Context, file source.File) (local, error) {
+	files, err := f.gather(ctx, func(ctx context.Context, file source.File) (local, error) {
 		gauge := f.report.gauge()
 		if found, ok := present[file.Path]; ok {
 			gauge(file.Size)
@@ -116,12 +123,19 @@ func (f *fetcher) fromOrigin(ctx context.Context) ([]local, error) {
 		sum, err := f.download(ctx, file, path, gauge)
 		return newLocal(file, sum, path), err
 	})
+	if err != nil || !f.req.packed() {
+		return files, err
+	}
+	return f.extract(ctx, files, f.dest.staged("unpacked"))
 }
 
 // present finds a file that an earlier run put in place, if checksums can prove it.
 func (f *fetcher) present(ctx context.Context, file source.File, checksums []string) (local, bool) {
 	path := filepath.Join(f.dest.dir, file.Path)
-	if f.req.Unpack || len(checksums) == 0 || sizeOf(path) != file.Size {
+	if f.req.packed() || len(checksums) == 0 {
+		return local{}, false
+	}
+	if info, err := os.Lstat(path); err != nil || info.Size() != file.Size {
 		return local{}, false
 	}
 	in, err := os.Open(path)
@@ -138,12 +152,18 @@ func (f *fetcher) present(ctx context.Context, file source.File, checksums []str
 // fromStore copies, since through a hard link an edit in the directory would damage the store.
 func (f *fetcher) fromStore(ctx context.Context) ([]local, error) {
 	files, err := f.stocker.stock(ctx)
-	if err != nil || f.req.Unpack {
-		return files, err
+	if err == nil && f.req.packed() {
+		files, err = f.extract(ctx, files, f.dest.staged("unpacked"))
+	}
+	if err != nil {
+		return nil, err
 	}
 	var absent []int
 	var missing int64
 	for i, file := range files {
+		if strings.HasPrefix(file.At, f.dest.staged("unpacked")) {
+			continue
+		}
 		if found, ok := f.present(ctx, file.File, []string{file.Checksum}); ok {
 			files[i] = found
 		} else {
@@ -153,7 +173,7 @@ func (f *fetcher) fromStore(ctx context.Context) ([]local, error) {
 	if err := f.needSpace(f.dest.dir, missing); err != nil {
 		return nil, err
 	}
-	return files, forEach(ctx, len(absent), func(ctx context.Context, n int) error {
+	return files, forEach(ctx, len(absent), cap(f.cores), func(ctx context.Context, n int) error {
 		file, to := &files[absent[n]], f.dest.staged(strconv.Itoa(n)+".part")
 		err := copyStored(ctx, *file, to)
 		file.At = to
@@ -172,7 +192,8 @@ func copyStored(ctx context.Context, file local, to string) error {
 		return err
 	}
 	if got, want := sums.mismatch(); want != "" {
-		if err := os.Remove(file.At); err != nil {
+		// A new time makes the trees that share it look changed too.
+		if err := errors.Join(os.Chtimes(file.At, time.Time{}, time.Now()), os.Remove(file.At)); err != nil {
 			return err
 		}
 		return fault.Transient(fault.ChecksumMismatch, "the store's copy of %s had %s instead of %s, and is now removed; try again", file.Path, got, want)

@@ -39,7 +39,7 @@ func must[T any](value T, err error) T {
 func sum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 func engine() transfer.Engine {
-	return transfer.Engine{Source: source.Set{"http": web.New(netguard.Open().Transport()), "file": file.New([]string{"/"}, 0)}}
+	return transfer.Engine{Source: source.Set{"http": web.New(netguard.Open().Transport(), source.Credentials{}), "file": file.New([]string{"/"}, 0)}}
 }
 
 func pin(t *testing.T, uri string) transfer.Request {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/fault"
@@ -12,10 +13,14 @@ import (
 
 const bufferSize = 256 << 10
 
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
 // span is a range of a pinned file.
 type span struct {
 	file           source.File
 	offset, length int64
+	// answered, if set, learns whether the origin ignored the range. Its error ends the read.
+	answered func(unranged bool) error
 }
 
 // read makes one attempt to copy exactly a span to w. It writes after every
@@ -24,9 +29,7 @@ func read(ctx context.Context, src source.Source, req Request, s span, idle time
 	name := req.nameOf(s.file)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(idle, func() {
-		cancel(fault.Transient(fault.SourceUnavailable, "%s sent nothing for %s, the idle timeout", name, idle))
-	})
+	watchdog := time.AfterFunc(idle, func() { cancel(silence(name, idle)) })
 	defer watchdog.Stop()
 	blame := func(err error) error {
 		if ctx.Err() != nil {
@@ -43,10 +46,16 @@ func read(ctx context.Context, src source.Source, req Request, s span, idle time
 		return blame(err)
 	}
 	defer body.Close()
-	buf := make([]byte, min(s.length+1, bufferSize))
+	if _, unranged := body.(source.Unranged); s.answered != nil {
+		if err := s.answered(unranged); err != nil {
+			return err
+		}
+	}
+	buf := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buf)
 	for left := s.length; ; {
 		watchdog.Reset(idle)
-		n, err := body.Read(buf)
+		n, err := body.Read(buf[:])
 		watchdog.Stop() // A slow disk is not the origin's fault.
 		if int64(n) > left {
 			return fault.Permanent(fault.SourceChanged,
@@ -64,38 +73,5 @@ func read(ctx context.Context, src source.Source, req Request, s span, idle time
 		case err != nil, ctx.Err() != nil:
 			return blame(err)
 		}
-	}
-}
-
-// Retries are few and quick, 750 ms in all, because the stage loop retries at length.
-const (
-	maxRetries    = 4
-	firstDelay    = 50 * time.Millisecond
-	maxRetryAfter = 10 * time.Second
-)
-
-// retrier counts the failures since the last progress.
-type retrier struct {
-	report   *reporter
-	failures int
-}
-
-// wait returns nil once it is time to try again after err, or else the error to give up with.
-func (r *retrier) wait(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	f, classified := errors.AsType[*fault.Error](err)
-	if !classified || f.Kind != fault.KindTransient || f.After > maxRetryAfter || r.failures >= maxRetries {
-		return err
-	}
-	delay := max(firstDelay<<r.failures, f.After)
-	r.failures++
-	r.report.logf("%v; trying again in %s", err, delay.Round(time.Millisecond))
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(delay):
-		return nil
 	}
 }

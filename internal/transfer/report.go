@@ -15,6 +15,8 @@ type reporter struct {
 	log      func(line string)
 	total    int64
 	fetched  atomic.Int64
+	// pulse changes whenever the job reads from its origin or hashes.
+	pulse atomic.Int64
 
 	mu   sync.Mutex
 	done int64

@@ -1,7 +1,7 @@
 package transfer
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,18 +54,25 @@ func Check(req Request) error {
 		return fault.Permanent(fault.InvalidSource, "%s in %s is a link; a model holds only plain files", files[link].Path, req.name())
 	case len(files) > 1 && req.SHA256 != "":
 		return fault.Permanent(fault.InvalidSource, "sha256 is for a single file, and %s holds %d; give digest instead", req.name(), len(files))
-	case len(files) > 1 && req.Unpack:
-		return fault.Permanent(fault.InvalidSource, "unpack is for a single archive, and %s holds %d files; name the archive itself", req.name(), len(files))
+	case len(files) > 1 && req.Unpack && req.Listing.Layers == nil:
+		return req.notOneArchive(len(files))
 	}
 	if _, known := files[0].SHA256(); known && req.SHA256 != "" && files[0].Checksum != normal(req.SHA256) {
 		return fault.Permanent(fault.ChecksumMismatch,
 			"%s has %s, but the request expects %s; correct sha256 or the file", req.name(), files[0].Checksum, normal(req.SHA256))
 	}
-	if digest, known := req.Listing.ModelDigest(); known && !req.Unpack {
+	if digest, known := req.Listing.ModelDigest(); known && !req.packed() {
 		return req.checkDigest(digest)
 	}
 	return nil
 }
+
+func (r Request) notOneArchive(files int) error {
+	return fault.Permanent(fault.InvalidSource, "unpack is for a single archive, and %s holds %d files; name the archive itself", r.name(), files)
+}
+
+// packed reports whether the model's files are inside the listing's, and so unknown until those are fetched.
+func (r Request) packed() bool { return r.Unpack || r.Listing.Layers != nil }
 
 // normal writes a user's SHA-256 as sha256:HEX, and leaves an empty one empty.
 func normal(sum string) string {
@@ -101,14 +108,41 @@ func (r Request) checksums(f source.File) []string {
 // identified reports whether bytes of f that were read at another time can be trusted.
 func (r Request) identified(f source.File) bool { return f.Exact() || r.SHA256 != "" }
 
+// findable reports whether f may be looked up in a store. Different files can share
+// a CRC or an MD5, so those only check bytes, and never stand for them.
+func (r Request) findable(f source.File) bool {
+	return f.Version != "" || r.SHA256 != "" || strings.HasPrefix(f.Checksum, "sha256") || strings.HasPrefix(f.Checksum, "sha512")
+}
+
 // key names an identified file, in the index and as a partial file.
 func (r Request) key(f source.File) store.Key {
 	// The same content is one transfer, wherever it comes from.
 	if _, known := f.SHA256(); known {
 		return store.NewKey("content", f.Checksum)
 	}
-	pin := cmp.Or(f.Version+f.Checksum, normal(r.SHA256))
-	return store.NewKey("file", r.URI, f.Path, strconv.FormatInt(f.Size, 10), pin)
+	pin := f.Version + " " + f.Checksum
+	if f.Version == "" {
+		pin += normal(r.SHA256)
+	}
+	return store.NewKey("file", r.URI, f.Path, f.Key, strconv.FormatInt(f.Size, 10), pin)
+}
+
+// modelKey names, in the index, the model that a packed request yields. It needs every file to be findable.
+func (r Request) modelKey() (key store.Key, ok bool) {
+	parts := []string{"model", strconv.FormatBool(r.Unpack), normal(r.SHA256)}
+	if layers := r.Listing.Layers; layers != nil {
+		parts = append(parts, fmt.Sprintf("%q", *layers))
+	}
+	for _, f := range r.Listing.Files {
+		if !r.findable(f) {
+			return "", false
+		}
+		parts = append(parts, string(r.key(f)))
+		if r.Listing.Layers != nil { // An archive's own name leaves no trace.
+			parts = append(parts, f.Path, strconv.FormatBool(f.Layer))
+		}
+	}
+	return store.NewKey(parts...), true
 }
 
 func (r Request) verified() events.Verified {

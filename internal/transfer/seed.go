@@ -2,15 +2,14 @@ package transfer
 
 import (
 	"context"
-	"io/fs"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
+	"time"
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/store"
+	"github.com/slipway-ml/slipway/internal/store/disk"
+	"github.com/slipway-ml/slipway/pkg/events"
 )
 
 // Seed fetches what the store lacks, and publishes a read-only tree under the result's digest.
@@ -19,17 +18,40 @@ func (e Engine) Seed(ctx context.Context, st *store.Store, req Request) (Result,
 	if err != nil {
 		return Result{}, err
 	}
+	release, err := st.Hold(ctx)
+	if err != nil {
+		return Result{}, j.classifyFull(st.Dir(), err)
+	}
+	defer release()
 	s := &stocker{job: j, st: st}
 	result, err := s.seed(ctx)
 	if err != nil {
 		s.distrust(err)
-		return Result{}, classifyFull(st.Dir(), err)
+		return Result{}, j.classifyFull(st.Dir(), err)
 	}
 	return result, nil
 }
 
+// Known describes the tree with this digest, if the store has it unchanged. As
+// for any request that gives a digest, it counts as verified by checksum.
+func Known(st *store.Store, digest string) (Result, bool) {
+	model, ok := st.Model(normal(digest))
+	if !ok {
+		return Result{}, false
+	}
+	return Result{Digest: normal(digest), Files: len(model.Files), Bytes: model.Bytes(), Verified: events.VerifiedChecksum}, true
+}
+
 // Stored returns the bytes of the listing that Seed would not fetch.
 func Stored(st *store.Store, req Request) int64 {
+	if st == nil {
+		return 0
+	}
+	if digest, ok := recallModel(st, req); ok {
+		if _, intact := st.Tree(digest); intact {
+			return req.Listing.Bytes()
+		}
+	}
 	var bytes int64
 	for _, f := range req.Listing.Files {
 		if _, ok := lookUp(st, req, f); ok {
@@ -39,17 +61,20 @@ func Stored(st *store.Store, req Request) int64 {
 	return bytes
 }
 
-// lookUp finds a file in the store. The request's SHA256 alone finds nothing:
-// left over from an earlier URI, it would pass the old bytes off as the new.
-func lookUp(st *store.Store, req Request, f source.File) (local, bool) {
-	if st == nil || !req.identified(f) {
-		return local{}, false
-	}
+// recall returns the SHA-256 that f is known to have. The request's SHA256 alone finds
+// nothing: left over from an earlier URI, it would pass the old bytes off as the new.
+func recall(st *store.Store, req Request, f source.File) (string, bool) {
 	sum, ok := f.SHA256()
-	if !ok {
+	if !ok && req.findable(f) {
 		sum, ok = st.Recall(req.key(f))
 	}
-	if !ok || req.SHA256 != "" && normal(req.SHA256) != "sha256:"+sum {
+	return sum, ok && (req.SHA256 == "" || normal(req.SHA256) == "sha256:"+sum)
+}
+
+// lookUp finds a file that the store has unchanged.
+func lookUp(st *store.Store, req Request, f source.File) (local, bool) {
+	sum, ok := recall(st, req, f)
+	if !ok {
 		return local{}, false
 	}
 	path, ok := st.File(sum, f.Size)
@@ -67,12 +92,12 @@ type stocker struct {
 }
 
 func (s *stocker) seed(ctx context.Context) (Result, error) {
+	if s.req.packed() {
+		return s.seedPacked(ctx)
+	}
 	files, err := s.stock(ctx)
 	if err != nil {
 		return Result{}, err
-	}
-	if s.req.Unpack {
-		return s.seedArchive(ctx, files[0])
 	}
 	model := listingOf(files)
 	result, err := s.conclude(model)
@@ -84,46 +109,74 @@ func (s *stocker) seed(ctx context.Context) (Result, error) {
 
 // stock returns every file of the listing, as it lies in the store.
 func (s *stocker) stock(ctx context.Context) ([]local, error) {
-	var missing int64
+	stored, missing := map[string]local{}, int64(0)
 	for _, f := range s.req.Listing.Files {
-		if _, ok := lookUp(s.st, s.req, f); !ok {
-			missing += max(f.Size-sizeOf(s.st.Partial(s.req.key(f))), 0)
+		if sum, ok := recall(s.st, s.req, f); ok {
+			if path, ok := s.st.Recover(ctx, sum, f.Size); ok {
+				stored[f.Path] = newLocal(f, sum, path)
+				continue
+			}
 		}
+		missing += max(f.Size-disk.Used(s.st.Partial(s.req.key(f))), 0)
 	}
 	if err := s.needSpace(s.st.Dir(), missing); err != nil {
 		return nil, err
 	}
-	return s.gather(ctx, s.get)
-}
-
-func (s *stocker) get(ctx context.Context, f source.File) (local, error) {
-	gauge := s.report.gauge()
-	found, ok := lookUp(s.st, s.req, f)
-	if ok {
+	return s.gather(ctx, func(ctx context.Context, f source.File) (local, error) {
+		gauge := s.report.gauge()
+		found, ok := stored[f.Path]
+		if !ok {
+			return s.get(ctx, f, gauge)
+		}
 		gauge(f.Size)
 		return found, nil
-	}
+	})
+}
+
+func (s *stocker) get(ctx context.Context, f source.File, gauge func(int64)) (local, error) {
 	claim, err := s.claim(ctx, f, gauge)
 	if err != nil {
 		return local{}, err
 	}
 	defer claim.Release()
-	if found, ok = lookUp(s.st, s.req, f); ok {
+	if found, ok := lookUp(s.st, s.req, f); ok {
 		gauge(f.Size)
 		return found, nil
 	}
-	sum, err := s.download(ctx, f, claim.Path, func(bytes int64) {
-		claim.Beat()
-		gauge(bytes)
-	})
+	defer s.beat(claim)()
+	sum, err := s.download(ctx, f, claim.Path, gauge)
 	if err != nil {
+		return local{}, err
+	}
+	// First, so that no crash leaves a stored file that nothing leads to.
+	if err := s.remember(f, sum); err != nil {
 		return local{}, err
 	}
 	path, err := s.st.Add(claim.Path, sum, f.Size)
-	if err != nil {
-		return local{}, err
+	if err == nil {
+		discardPartial(claim.Path)
 	}
-	return newLocal(f, sum, path), s.remember(f, sum)
+	return newLocal(f, sum, path), err
+}
+
+// beat shows those who wait for a claim that the job advances, even while this file waits for a connection.
+func (s *stocker) beat(claim *store.Claim) (stop func()) {
+	stopped := make(chan struct{})
+	go func() {
+		ticks := time.Tick(min(s.idle/4, time.Second))
+		for seen := int64(0); ; {
+			select {
+			case <-stopped:
+				return
+			case <-ticks:
+			}
+			if pulse := s.report.pulse.Load(); pulse != seen {
+				seen = pulse
+				claim.Beat()
+			}
+		}
+	}()
+	return func() { close(stopped) }
 }
 
 // claim waits for any other transfer of f, and shows that one's progress meanwhile.
@@ -135,7 +188,7 @@ func (s *stocker) claim(ctx context.Context, f source.File, gauge func(int64)) (
 	announce := sync.OnceFunc(func() { s.report.logf("waiting for another transfer of %s", f.Path) })
 	return s.st.Claim(ctx, key, s.idle, func() bool {
 		announce()
-		if bytes := sizeOf(s.st.Partial(key)); bytes > 0 {
+		if bytes := journaled(s.st.Partial(key)); bytes > 0 {
 			gauge(min(bytes, f.Size))
 		}
 		_, arrived := lookUp(s.st, s.req, f)
@@ -144,7 +197,7 @@ func (s *stocker) claim(ctx context.Context, f source.File, gauge func(int64)) (
 }
 
 func (s *stocker) remember(f source.File, sum string) error {
-	if _, byContent := f.SHA256(); byContent || !s.req.identified(f) {
+	if _, byContent := f.SHA256(); byContent || !s.req.findable(f) {
 		return nil
 	}
 	if len(s.req.checksums(f)) == 0 {
@@ -162,60 +215,4 @@ func (s *stocker) distrust(err error) {
 			_ = s.st.Forget(key) // The failure at hand is the one to report.
 		}
 	}
-}
-
-func (s *stocker) seedArchive(ctx context.Context, packed local) (Result, error) {
-	if sum, ok := s.st.Recall(store.NewKey("archive", packed.Checksum)); ok {
-		// The tree counts only if it has as many files and bytes as it was published with.
-		digest := "sha256:" + sum
-		files, bytes := s.measure(digest)
-		if _, intact := s.st.Recall(shapeKey(digest, files, bytes)); intact {
-			return s.result(digest, files, bytes)
-		}
-	}
-	scratch, err := s.st.Scratch()
-	if err != nil {
-		return Result{}, err
-	}
-	defer scratch.Release()
-	files, err := s.unpack(ctx, packed, scratch.Path)
-	if err != nil {
-		return Result{}, err
-	}
-	model := listingOf(files)
-	result, err := s.conclude(model)
-	if err != nil {
-		return Result{}, err
-	}
-	for _, f := range files {
-		sum, _ := f.SHA256()
-		if _, err := s.st.Add(f.At, sum, f.Size); err != nil {
-			return Result{}, err
-		}
-	}
-	if _, err := s.st.Publish(model); err != nil {
-		return Result{}, err
-	}
-	sum := strings.TrimPrefix(result.Digest, "sha256:")
-	if err := s.st.Remember(shapeKey(result.Digest, result.Files, result.Bytes), sum); err != nil {
-		return Result{}, err
-	}
-	return result, s.st.Remember(store.NewKey("archive", packed.Checksum), sum)
-}
-
-func shapeKey(digest string, files int, bytes int64) store.Key {
-	return store.NewKey("shape", digest, strconv.Itoa(files), strconv.FormatInt(bytes, 10))
-}
-
-// measure counts what can be found of a tree.
-func (s *stocker) measure(digest string) (files int, bytes int64) {
-	dir, _ := s.st.Tree(digest)
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			files++
-			bytes += sizeOf(path)
-		}
-		return err
-	})
-	return files, bytes
 }

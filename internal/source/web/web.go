@@ -159,14 +159,17 @@ func Body(name string, resp *http.Response, file source.File, offset, length int
 		resp.Body.Close()
 		return nil, err
 	}
-	b := &body{ReadCloser: resp.Body, name: name, skip: offset - start}
-	if offset+length == file.Size {
-		return b, nil // Not cut short, so that the reader sees a body that is too long.
+	var b io.ReadCloser = &body{ReadCloser: resp.Body, name: name, skip: offset - start}
+	if offset+length < file.Size { // The last range is not cut short, so that the reader sees a body that is too long.
+		b = struct {
+			io.Reader
+			io.Closer
+		}{io.LimitReader(b, length), b}
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.LimitReader(b, length), b}, nil
+	if length < file.Size && resp.StatusCode == http.StatusOK {
+		b = source.Unranged{ReadCloser: b}
+	}
+	return b, nil
 }
 
 // startOf checks that resp is of the pinned file, and returns where in it the body starts.

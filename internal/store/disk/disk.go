@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 // The modes of finished files and of directories. A directory stays writable
@@ -36,9 +37,9 @@ func MkdirAll(dir string) error {
 	return err
 }
 
-// Seal makes a written file read-only and durable, and closes it.
+// Seal makes a written file read-only, and closes it. It is durable only after Sync.
 func Seal(f *os.File) error {
-	return errors.Join(f.Chmod(FileMode), f.Sync(), f.Close())
+	return errors.Join(f.Chmod(FileMode), f.Close())
 }
 
 // Write makes a new, sealed file from r and returns its size.
@@ -52,10 +53,12 @@ func Write(path string, r io.Reader) (int64, error) {
 		f.Close()
 		return n, err
 	}
+	StartWriting(f, 0, n)
 	return n, Seal(f)
 }
 
-// LinkOrCopy gives a sealed file a second name, or copies it where hard links fail.
+// LinkOrCopy gives a sealed file a second name. Where hard links fail it makes
+// a durable copy, with the same modification time.
 func LinkOrCopy(from, to string) error {
 	if os.Link(from, to) == nil {
 		return nil
@@ -65,21 +68,26 @@ func LinkOrCopy(from, to string) error {
 		return err
 	}
 	defer f.Close()
-	_, err = Write(to, f)
-	return err
-}
-
-// SyncDir makes a directory's entries durable, where the file system can.
-func SyncDir(dir string) error {
-	f, err := os.Open(dir)
+	info, err := f.Stat()
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	if err := f.Sync(); err != nil && !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+	if _, err := Write(to, f); err != nil {
 		return err
 	}
-	return nil
+	if err := os.Chtimes(to, time.Time{}, info.ModTime()); err != nil {
+		return err
+	}
+	return Sync(to)
+}
+
+// Used returns the bytes that a file takes, which leaves out its holes. It is 0 if there is no file.
+func Used(path string) int64 {
+	var stat syscall.Stat_t
+	if err := syscall.Lstat(path, &stat); err != nil {
+		return 0
+	}
+	return min(stat.Blocks*512, stat.Size)
 }
 
 // Free returns the bytes that can still be written under dir, or the largest number if that is unknown.
@@ -92,8 +100,18 @@ func Free(dir string) int64 {
 }
 
 // TryLock takes a lock that ends when f is closed or the process dies. It reports false if another holds it.
-func TryLock(f *os.File) (bool, error) {
-	err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+func TryLock(f *os.File) (bool, error) { return flock(f, syscall.LOCK_EX) }
+
+// Unlocked reports whether nobody else holds f's lock. Callers that ask at the same time do not see each other.
+func Unlocked(f *os.File) (bool, error) {
+	if ok, err := flock(f, syscall.LOCK_SH); !ok {
+		return false, err
+	}
+	return flock(f, syscall.LOCK_UN)
+}
+
+func flock(f *os.File, how int) (bool, error) {
+	err := syscall.Flock(int(f.Fd()), how|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, syscall.EINTR) {
 		return false, nil
 	}

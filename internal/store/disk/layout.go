@@ -1,7 +1,9 @@
 package disk
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 )
 
 // Layout makes the directories of a tree of files, and remembers them to sync them.
@@ -31,11 +33,4 @@ func (l Layout) Prepare(path string) (string, error) {
 }
 
 // Sync makes every directory's entries durable.
-func (l Layout) Sync() error {
-	for dir := range l.dirs {
-		if err := SyncDir(dir); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (l Layout) Sync() error { return Sync(slices.Collect(maps.Keys(l.dirs))...) }

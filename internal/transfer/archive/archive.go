@@ -30,6 +30,7 @@ type File struct {
 
 // Unpack writes an archive's files into dir and returns them sorted by path.
 // It tells the format by the content. A link becomes the files that it leads to.
+// The files are not yet synced.
 func Unpack(ctx context.Context, archive, dir string, limits config.Limits) ([]File, error) {
 	in, err := os.Open(archive)
 	if err != nil {

@@ -53,7 +53,7 @@ func (u *unpacker) readTar(ctx context.Context, stream io.Reader) error {
 	// Headers and padding cost time too, so they have an allowance.
 	allowed := u.budget.maxBytes + 4096*min(int64(u.budget.maxFiles), 1<<40) + 1<<20
 	limited := &io.LimitedReader{R: content{ctx, stream}, N: allowed}
-	err := u.readEntries(ctx, tar.NewReader(limited))
+	err := u.readEntries(ctx, tar.NewReader(ended{limited}))
 	if err == nil {
 		// A compressor's own checksum comes last. Like gzip itself, ignore padding after it.
 		if _, err = io.Copy(io.Discard, limited); errors.Is(err, gzip.ErrHeader) {
@@ -64,6 +64,22 @@ func (u *unpacker) readTar(ctx context.Context, stream io.Reader) error {
 		return u.budget.tooLarge()
 	}
 	return err
+}
+
+// ended fails a tar that has no end marker. A tar reader stops at the marker,
+// so it reads past the last byte only when that is missing, and would take a
+// cut between two members for the end.
+type ended struct{ r io.Reader }
+
+func (e ended) Read(p []byte) (int, error) {
+	n, err := e.r.Read(p)
+	switch {
+	case !errors.Is(err, io.EOF):
+		return n, err
+	case n > 0:
+		return n, nil
+	}
+	return 0, errors.New("it is cut short, with no end-of-archive marker")
 }
 
 func (u *unpacker) readEntries(ctx context.Context, r *tar.Reader) error {
