@@ -1,94 +1,120 @@
 package kubernetes
 
 import (
-	"cmp"
+	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/fetchpod"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
-const (
-	fetchDir       = "/mnt/model"
-	registryVolume = "slipway-registry"
-	registryDir    = "/var/run/slipway/registry"
-)
+const fetchDir = "/mnt/model"
 
-// deliverModels brings each model to the pod, and mounts it in the server, its first container.
-func deliverModels(pod *corev1.PodSpec, rev *revision.Revision) error {
-	models := rev.Spec().Models
+// delivery brings a revision's models to a pod, whose first container is the server.
+type delivery struct {
+	pod *corev1.PodTemplateSpec
+	rev *revision.Revision
+	// onNode is the pinned size of the models that init containers have fetched so far.
+	onNode int64
+}
+
+// deliverModels mounts each model, read-only, in the server.
+func deliverModels(pod *corev1.PodTemplateSpec, rev *revision.Revision) error {
+	d, models := delivery{pod: pod, rev: rev}, rev.Spec().Models
 	for _, seeded := range rev.Models {
 		i := slices.IndexFunc(models, func(m spec.Model) bool { return m.Name == seeded.Name })
 		if i < 0 {
 			return fault.Permanent(fault.InternalError, "model %q was seeded but is not in the document", seeded.Name)
 		}
-		model := models[i]
-		if cmp.Or(model.Delivery, spec.DeliveryInit) != spec.DeliveryInit {
-			return fault.Permanent(fault.Unsupported, "model %q: delivery %q is not available on Kubernetes; use init", model.Name, model.Delivery)
+		mount, err := d.deliver(models[i], seeded)
+		if err != nil {
+			return err
 		}
-		if rev.Defaults.InitImage == "" {
-			return fault.Permanent(fault.Unsupported,
-				"model %q needs an init container and there is no image for one; have the operator set kubernetes.initImage", model.Name)
-		}
-		volume := kube.Name("model-" + model.Name)
-		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-		pod.InitContainers = append(pod.InitContainers, renderFetch(model, seeded, volume, rev.Defaults))
-		server := &pod.Containers[0]
-		server.VolumeMounts = append(server.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: model.MountPath, ReadOnly: true})
-	}
-	if secret := rev.Defaults.RegistrySecret; secret != "" && len(pod.InitContainers) > 0 {
-		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: registryVolume, VolumeSource: corev1.VolumeSource{
-			Secret: &corev1.SecretVolumeSource{
-				SecretName: secret,
-				Items:      []corev1.KeyToPath{{Key: corev1.DockerConfigJsonKey, Path: "config.json"}},
-				// Without the Secret the pull then fails and says so. A volume that cannot be mounted shows in no status.
-				Optional: new(true),
-			},
-		}})
+		mount.MountPath, mount.ReadOnly = models[i].MountPath, true
+		server := &pod.Spec.Containers[0]
+		server.VolumeMounts = append(server.VolumeMounts, mount)
 	}
 	return nil
 }
 
-func renderFetch(model spec.Model, seeded revision.Model, volume string, defaults revision.Defaults) corev1.Container {
-	fetch := corev1.Container{
-		Name:                     kube.Name("fetch-" + model.Name),
-		Image:                    defaults.InitImage,
-		Args:                     fetchArgs(model, seeded, defaults),
-		VolumeMounts:             []corev1.VolumeMount{{Name: volume, MountPath: fetchDir}},
-		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+// deliver adds what the model needs to the pod, and returns where in which volume its files are.
+func (d *delivery) deliver(m spec.Model, seeded revision.Model) (corev1.VolumeMount, error) {
+	defaults, name := d.rev.Defaults, kube.Name("fetch-"+m.Name)
+	switch how := d.rev.Delivery(m); how {
+	case spec.DeliveryVolume:
+		if defaults.StoreClaim == "" || seeded.Digest == "" {
+			return corev1.VolumeMount{}, fault.Permanent(fault.Unsupported,
+				"model %q is in no store; use delivery: init, or have the operator set kubernetes.store.claim or kubernetes.store.storageClass", m.Name)
+		}
+		return d.fromClaim(defaults.StoreClaim, fetchpod.TreePath(seeded.Digest)), nil
+	case revision.DeliveryClaim:
+		claim, subPath, _ := strings.Cut(m.URI[len("pvc://"):], "/")
+		return d.fromClaim(claim, path.Clean("/" + subPath)[1:]), nil
+	case spec.DeliveryInit:
+		access := d.rev.Access[m.Name]
+		if seeded.Copied {
+			access = revision.Access{} // the copy is in the registry
+		}
+		c, err := fetchpod.Fetch(d.pod, name, defaults, access, fetchArgs(m, seeded, defaults)...)
+		if err != nil {
+			return corev1.VolumeMount{}, err
+		}
+		d.reserve(&c, seeded.From.Bytes)
+		return d.filledBy(c, m), nil
+	case revision.DeliveryInitializer:
+		c, err := fetchpod.Initializer(d.pod, name, defaults.Initializers[m.Scheme()], defaults.Fetch, d.rev.Access[m.Name], m.URI, fetchDir)
+		return d.filledBy(c, m), err
+	default:
+		return corev1.VolumeMount{}, fault.Permanent(fault.Unsupported, "model %q: delivery %q is not available; use volume or init", m.Name, how)
 	}
-	if defaults.RegistrySecret != "" {
-		fetch.Env = []corev1.EnvVar{{Name: "DOCKER_CONFIG", Value: registryDir}}
-		fetch.VolumeMounts = append(fetch.VolumeMounts, corev1.VolumeMount{Name: registryVolume, MountPath: registryDir, ReadOnly: true})
-	}
-	return fetch
 }
 
-func fetchArgs(model spec.Model, seeded revision.Model, defaults revision.Defaults) []string {
-	args := []string{
-		"fetch", seeded.From.URI, fetchDir,
-		"--listing", defaults.Artifacts + "@" + seeded.From.Listing,
-		"--report", corev1.TerminationMessagePathDefault,
+// fromClaim gives a claim one volume however many models it holds: a pod with two never starts.
+func (d *delivery) fromClaim(claim, subPath string) corev1.VolumeMount {
+	volume := kube.Name("claim-" + claim)
+	// A read-only source also keeps the pod's fsGroup from changing the files' owners.
+	fetchpod.AddVolume(&d.pod.Spec, volume, corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim, ReadOnly: true},
+	})
+	return corev1.VolumeMount{Name: volume, SubPath: subPath}
+}
+
+// filledBy adds an init container, and the empty directory that it fills.
+func (d *delivery) filledBy(c corev1.Container, m spec.Model) corev1.VolumeMount {
+	volume := kube.Name("model-" + m.Name)
+	fetchpod.AddVolume(&d.pod.Spec, volume, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	c.VolumeMounts = slices.Insert(c.VolumeMounts, 0, corev1.VolumeMount{Name: volume, MountPath: fetchDir})
+	d.pod.Spec.InitContainers = append(d.pod.Spec.InitContainers, c)
+	return corev1.VolumeMount{Name: volume}
+}
+
+// reserve has the scheduler find room for a model. A pod counts as the largest of its init
+// containers or as the server, not their sum, so each asks for all that is on the node beside it.
+func (d *delivery) reserve(c *corev1.Container, bytes int64) {
+	if d.onNode += bytes; d.onNode == 0 {
+		return
 	}
-	if defaults.PlainHTTP {
-		args = append(args, "--plain-http")
+	server := d.pod.Spec.Containers[0].Resources
+	requested := c.Resources.Requests.StorageEphemeral().Value() + server.Requests.StorageEphemeral().Value()
+	c.Resources.Requests[corev1.ResourceEphemeralStorage] = *resource.NewQuantity(d.onNode+requested, resource.BinarySI)
+	// The models would count against a limit too, and have the pod evicted.
+	if limit := c.Resources.Limits.StorageEphemeral().Value() + server.Limits.StorageEphemeral().Value(); limit > 0 {
+		c.Resources.Limits[corev1.ResourceEphemeralStorage] = *resource.NewQuantity(d.onNode+max(limit, requested), resource.BinarySI)
 	}
-	// A copy is unpacked, and checked against sha256, already.
-	if model.SHA256 != "" && !seeded.Copied {
-		args = append(args, "--sha256", model.SHA256)
+}
+
+func fetchArgs(m spec.Model, seeded revision.Model, defaults revision.Defaults) []string {
+	if seeded.Copied {
+		// A copy is unpacked, and checked against sha256, already.
+		m.SHA256, m.Unpack = "", false
 	}
-	if digest := cmp.Or(seeded.Digest, model.Digest); digest != "" {
-		args = append(args, "--digest", digest)
-	}
-	if model.Unpack && !seeded.Copied {
-		args = append(args, "--unpack")
-	}
-	for i, arg := range args {
-		args[i] = literal(arg)
-	}
-	return args
+	return slices.Concat([]string{seeded.From.URI, fetchDir}, fetchpod.Listing(defaults, seeded.From),
+		[]string{"--report", corev1.TerminationMessagePathDefault}, fetchpod.Checks(m, seeded.Digest))
 }

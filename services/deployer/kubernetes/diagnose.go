@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/services/deployer/target"
 )
@@ -37,8 +38,11 @@ type finding struct {
 func (t *Target) diagnose(ctx context.Context, r rollout, report *target.Report) {
 	found := r.finding(time.Now())
 	report.Problem, report.Log = found.problem, found.log
-	if found.problem == nil && report.Recheck == 0 && report.Available < report.Wanted {
-		report.Recheck = probeAllowance / 2 // a probe that goes on failing changes no object
+	if found.problem == nil || found.problem.Reason == fault.Unschedulable {
+		report.Problem = cmp.Or(t.volumeProblem(ctx, r), found.problem)
+		if report.Recheck == 0 && report.Available < report.Wanted {
+			report.Recheck = probeAllowance / 2 // a probe or a mount that goes on failing changes no object that is watched
+		}
 	}
 	if found.container == "" || len(found.log) > 0 {
 		return
@@ -51,6 +55,15 @@ func (t *Target) diagnose(ctx context.Context, r rollout, report *target.Report)
 	defer stream.Close()
 	text, _ := io.ReadAll(io.LimitReader(stream, 16<<10))
 	report.Log = lastLines(string(text))
+}
+
+// volumeProblem looks at the oldest of the goal's pods that wait, since they all have the same volumes.
+func (t *Target) volumeProblem(ctx context.Context, r rollout) *fault.Error {
+	waiting := slices.DeleteFunc(slices.Clone(r.pods), func(pod *corev1.Pod) bool { return !r.current(pod) || pod.Status.Phase != corev1.PodPending })
+	if len(waiting) == 0 {
+		return nil
+	}
+	return t.cluster.VolumeProblem(ctx, slices.MinFunc(waiting, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
 }
 
 // finding returns the first permanent problem of the goal's pods, else the first of any kind.
@@ -75,11 +88,9 @@ func (r rollout) finding(now time.Time) finding {
 
 func (r rollout) podFindings(pod *corev1.Pod, now time.Time) []finding {
 	var found []finding
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
-			found = append(found, finding{problem: fault.Transient(fault.Unschedulable,
-				"no node can run pod %s: %s; ask for less in spec.resources, or add a node that fits", pod.Name, sentence(c.Message))})
-		}
+	if why := cluster.Unschedulable(pod); why != "" {
+		found = append(found, finding{problem: fault.Transient(fault.Unschedulable,
+			"no node can run pod %s: %s; ask for less in spec.resources, or add a node that fits", pod.Name, why)})
 	}
 	// An init container counts as ready once it has succeeded.
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -95,15 +106,8 @@ func (r rollout) podFindings(pod *corev1.Pod, now time.Time) []finding {
 
 func (r rollout) containerFinding(pod *corev1.Pod, status corev1.ContainerStatus, now time.Time) finding {
 	who := "container " + status.Name + " of pod " + pod.Name
-	if waiting := status.State.Waiting; waiting != nil {
-		switch waiting.Reason {
-		case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
-			return finding{problem: fault.Transient(fault.ImagePullFailed,
-				"the image of %s cannot be pulled: %s; check that the nodes reach the registry, and kubernetes.registrySecret", who, sentence(waiting.Message))}
-		case "CreateContainerConfigError", "CreateContainerError":
-			return finding{problem: fault.Transient(fault.PodRefused,
-				"%s cannot be created: %s; create what is missing, or correct the document", who, sentence(waiting.Message))}
-		}
+	if problem := cluster.WaitingProblem(who, status); problem != nil {
+		return finding{problem: problem}
 	}
 	isInit := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == status.Name })
 	running := status.State.Running
@@ -137,13 +141,17 @@ func failedRun(who string, end *corev1.ContainerStateTerminated, isInit bool, ru
 	if runs >= crashLimit {
 		classify = fault.Permanent
 	}
+	limit := "spec.resources"
+	if isInit {
+		limit = "kubernetes.fetch.limits or spec.podTemplate"
+	}
 	var report api.FetchReport
 	switch {
 	case end.Reason == "OOMKilled":
-		return classify(fault.OutOfMemory, "%s ran out of memory; raise its limit in spec.resources", who)
+		return classify(fault.OutOfMemory, "%s ran out of memory; raise its limit in %s", who, limit)
 	case end.Reason == "StartError" && (strings.Contains(end.Message, "executable file not found") || strings.Contains(end.Message, "no such file")):
 		cause := end.Message[max(0, strings.LastIndex(end.Message, "exec: ")):] // without the runtime's chain of callers
-		return fault.Permanent(fault.CommandNotFound, "%s cannot start: %s; check spec.command", who, sentence(strings.TrimSuffix(cause, ": unknown")))
+		return fault.Permanent(fault.CommandNotFound, "%s cannot start: %s; check spec.command", who, cluster.Clause(strings.TrimSuffix(cause, ": unknown")))
 	case isInit && json.Unmarshal([]byte(end.Message), &report) == nil && report.Reason != "":
 		// A fetch knows better than a count of runs whether trying again can help.
 		if classify = fault.Transient; report.Permanent {
@@ -153,8 +161,6 @@ func failedRun(who string, end *corev1.ContainerStateTerminated, isInit bool, ru
 	}
 	return classify(fault.CrashLoop, "%s exited with status %d; its log should say why", who, end.ExitCode)
 }
-
-func sentence(message string) string { return strings.TrimRight(message, ". \n") }
 
 func lastLines(text string) []string {
 	if text = strings.TrimRight(text, "\r\n"); text == "" {

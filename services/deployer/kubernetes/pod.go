@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/fetchpod"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/pkg/spec"
@@ -48,7 +48,7 @@ func renderPod(rev *revision.Revision) (corev1.PodTemplateSpec, error) {
 	if secret := rev.Defaults.RegistrySecret; secret != "" {
 		pod.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: secret}}
 	}
-	if err := deliverModels(&pod.Spec, rev); err != nil {
+	if err := deliverModels(&pod, rev); err != nil {
 		return pod, err
 	}
 	if len(s.PodTemplate) > 0 {
@@ -97,9 +97,12 @@ func serverEnv(s spec.ServiceSpec) []corev1.EnvVar {
 	env := []corev1.EnvVar{{Name: "PORT", Value: strconv.Itoa(int(s.Port))}}
 	for i, model := range s.Models {
 		if i == 0 {
-			env = append(env, corev1.EnvVar{Name: "MODEL_DIR", Value: literal(model.MountPath)})
+			env = append(env, corev1.EnvVar{Name: "MODEL_DIR", Value: fetchpod.Literal(model.MountPath)})
 		}
-		env = append(env, corev1.EnvVar{Name: model.DirVariable(), Value: literal(model.MountPath)})
+		env = append(env, corev1.EnvVar{Name: model.DirVariable(), Value: fetchpod.Literal(model.MountPath)})
+	}
+	if i := slices.IndexFunc(s.Models, func(m spec.Model) bool { return m.Layout == spec.LayoutHubCache }); i >= 0 {
+		env = append(env, corev1.EnvVar{Name: "HF_HUB_CACHE", Value: fetchpod.Literal(s.Models[i].MountPath)}, corev1.EnvVar{Name: "HF_HUB_OFFLINE", Value: "1"})
 	}
 	// Server-side apply refuses a name that is there twice. The later one wins, as it would in a pod.
 	for _, variable := range s.Env {
@@ -107,9 +110,6 @@ func serverEnv(s spec.ServiceSpec) []corev1.EnvVar {
 	}
 	return env
 }
-
-// literal keeps Kubernetes from expanding $(VAR) in an argument or a value.
-func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 // mergePod lays the document's podTemplate over the generated one.
 func mergePod(generated corev1.PodTemplateSpec, patch []byte) (corev1.PodTemplateSpec, error) {

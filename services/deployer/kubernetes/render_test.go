@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -58,6 +59,7 @@ func sample() *revision.Revision {
 			},
 		},
 		Defaults: revision.Defaults{
+			Target:    config.TargetKubernetes,
 			InitImage: "registry.example/init@sha256:11", Artifacts: "registry.example/team-a/slipway_artifacts",
 			RegistrySecret: "registry", IngressClass: "public", Domain: "example.com",
 		},
@@ -136,9 +138,12 @@ func TestFetchArgs(t *testing.T) {
 			"http://o/w.tar --sha256 5a --unpack"},
 	} {
 		seeded := revision.Model{From: revision.Files{URI: c.from, Listing: "L"}, Digest: c.digest, Copied: c.from == "upload://c"}
-		got := strings.Join(fetchArgs(c.model, seeded, revision.Defaults{Artifacts: "R", PlainHTTP: true}), " ")
+		rev := sample()
+		rev.Document.Spec.Models, rev.Models = []spec.Model{c.model}, []revision.Model{seeded}
+		rev.Defaults.Artifacts, rev.Defaults.PlainHTTP = "R", true
+		got := strings.Join(must(renderPod(rev)).Spec.InitContainers[0].Args, " ")
 		uri, checks, _ := strings.Cut(c.want, " ")
-		if want := "fetch " + uri + " /mnt/model --listing R@L --report /dev/termination-log --plain-http " + checks; got != want {
+		if want := "fetch " + uri + " /mnt/model --listing R@L --report /dev/termination-log " + checks + " --plain-http"; got != want {
 			t.Errorf("%s:\n got %s\nwant %s", c.name, got, want)
 		}
 	}
@@ -201,6 +206,8 @@ func TestRenderRefuses(t *testing.T) {
 		{template(`{"spec":{"containers":[{"name":"server","image":"other"}]}}`), fault.InvalidDocument, "spec.image"},
 		{template(`{"spec":{"containers":[{"image":"nameless"}]}}`), fault.InvalidDocument, "spec.podTemplate"},
 		{func(r *revision.Revision) { r.Defaults.InitImage = "" }, fault.Unsupported, "kubernetes.initImage"},
+		{func(r *revision.Revision) { r.Document.Spec.Models[0].Delivery = spec.DeliveryVolume }, fault.Unsupported, "kubernetes.store"},
+		{func(r *revision.Revision) { r.Defaults.Fetch.Limits = map[string]string{"memory": "lots"} }, fault.Unsupported, "kubernetes.fetch.limits.memory"},
 		{func(r *revision.Revision) { r.Document.Spec.Models[0].Delivery = spec.DeliveryBake }, fault.Unsupported, "bake"},
 	} {
 		rev := sample()

@@ -27,7 +27,7 @@ spec:
   template:
     metadata:
       annotations:
-        slipway.dev/template: 084bd129f9840c6fe597
+        slipway.dev/template: 598f6ad9a321aaa49c3a
       labels:
         app.kubernetes.io/managed-by: slipway
         slipway.dev/kind: modelservice
@@ -91,6 +91,11 @@ spec:
         image: registry.example/init@sha256:11
         name: fetch-base-weights
         resources: {}
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - mountPath: /mnt/model
@@ -99,8 +104,6 @@ spec:
           name: slipway-registry
           readOnly: true
       volumes:
-      - emptyDir: {}
-        name: model-base-weights
       - name: slipway-registry
         secret:
           items:
@@ -108,6 +111,8 @@ spec:
             path: config.json
           optional: true
           secretName: registry
+      - emptyDir: {}
+        name: model-base-weights
 ---
 apiVersion: v1
 kind: Service
