@@ -61,6 +61,12 @@ func read(ctx context.Context, src source.Source, req Request, s span, idle time
 			return fault.Permanent(fault.SourceChanged,
 				"%s has more than the %d bytes that were pinned; apply again to pin what is there now", name, s.file.Size)
 		}
+		// Sources that do not mark such a body still read nothing while they skip to the offset.
+		if n == 0 && err == nil && left == s.length && s.answered != nil {
+			if err := s.answered(true); err != nil {
+				return err
+			}
+		}
 		if _, err := w.Write(buf[:n]); err != nil {
 			return err
 		}

@@ -111,7 +111,8 @@ func (r Request) identified(f source.File) bool { return f.Exact() || r.SHA256 !
 // findable reports whether f may be looked up in a store. Different files can share
 // a CRC or an MD5, so those only check bytes, and never stand for them.
 func (r Request) findable(f source.File) bool {
-	return f.Version != "" || r.SHA256 != "" || strings.HasPrefix(f.Checksum, "sha256") || strings.HasPrefix(f.Checksum, "sha512")
+	weak := f.Checksum == "" || strings.HasPrefix(f.Checksum, "crc") || strings.HasPrefix(f.Checksum, "md5")
+	return !weak || f.Version != "" || r.SHA256 != ""
 }
 
 // key names an identified file, in the index and as a partial file.
@@ -124,7 +125,7 @@ func (r Request) key(f source.File) store.Key {
 	if f.Version == "" {
 		pin += normal(r.SHA256)
 	}
-	return store.NewKey("file", r.URI, f.Path, f.Key, strconv.FormatInt(f.Size, 10), pin)
+	return store.NewKey("file", r.URI, f.Path, strconv.FormatInt(f.Size, 10), pin)
 }
 
 // modelKey names, in the index, the model that a packed request yields. It needs every file to be findable.
