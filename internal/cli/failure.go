@@ -66,7 +66,8 @@ func (a *app) failureText(status api.Status, logs map[events.Stage][]string, fil
 		text.add("Cause", status.Message)
 	}
 	serving := "nothing"
-	if status.ServingRevision > 0 {
+	// If it is the serving revision that failed, nothing can be said to serve.
+	if status.ServingRevision > 0 && status.ServingRevision != status.Revision {
 		serving = fmt.Sprintf("revision %d still serves", status.ServingRevision)
 		if at := cmp.Or(status.URL, status.Address); at != "" {
 			serving += " at " + at
@@ -83,7 +84,7 @@ func (a *app) nextStep(ref events.Ref, reason fault.Reason, file string) string 
 	apply := a.commandLine(ref.Namespace, "apply", "-f", cmp.Or(file, "FILE"))
 	switch reason {
 	case fault.SourceUnavailable, fault.RegistryUnavailable, fault.ClusterUnavailable, fault.Unavailable,
-		fault.WorkerLost, fault.InternalError, fault.NoSpace, fault.ExternalTimeout, fault.PortInUse:
+		fault.WorkerLost, fault.InternalError, fault.NoSpace, fault.ExternalTimeout, fault.PortInUse, fault.CredentialsNotFound:
 		return "once the cause has passed, run: " + replay
 	case fault.SourceChanged:
 		return "to pin what the origin has now, run: " + apply

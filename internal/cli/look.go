@@ -98,6 +98,12 @@ func (a *app) statusText(s api.Status) string {
 		if m.Verified != "" {
 			line += ", verified: " + string(m.Verified)
 		}
+		if m.CheckedAgainst != "" {
+			line += " (" + m.CheckedAgainst + ")"
+		}
+		if m.Commit != "" {
+			line += "\npinned to " + m.Commit
+		}
 		text.add("Model", line+"\n"+m.Digest)
 	}
 	for _, name := range events.Stages() {

@@ -80,6 +80,10 @@ func planText(ref events.Ref, p api.Plan) string {
 			text.add("Model", fmt.Sprintf("%s: waits for the outside key %s", m.Name, m.External))
 			continue
 		}
+		if m.Files == 0 {
+			text.add("Model", m.Name+": its files were not listed")
+			continue
+		}
 		text.add("Model", fmt.Sprintf("%s: %s, %s; %s to fetch, %s already stored", m.Name, display.Count(m.Files, "file"),
 			display.Bytes(m.Bytes), display.Bytes(m.Bytes-m.StoredBytes), display.Bytes(m.StoredBytes)))
 	}

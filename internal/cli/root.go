@@ -39,7 +39,7 @@ type app struct {
 func Run(ctx context.Context, args []string, streams Streams, extra ...*cobra.Command) int {
 	a := &app{in: streams.In, out: display.Safe(streams.Out), errs: display.Safe(streams.Err), terminal: streams.Err}
 	root := a.rootCommand(streams, extra)
-	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+	root.SetArgs(append([]string{}, withInitialize(args)...)) // cobra takes nil to mean os.Args
 
 	// Whatever fails before a command starts is a mistake in the command line.
 	started := false
@@ -110,11 +110,11 @@ Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 	}
 	group("documents", "Documents:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.uploadCommand())
 	group("look", "Look at services:", a.listCommand(), a.statusCommand(), a.historyCommand(), a.eventsCommand(), a.logsCommand())
-	group("change", "Change services:", a.setCommand(), a.replayCommand(), a.rollbackCommand(), a.deleteCommand())
+	group("change", "Change services:", a.setCommand(), a.replayCommand(), a.rollbackCommand(), a.deleteCommand(), a.gcCommand())
 	if len(extra) > 0 {
 		group("run", "Run Slipway:", extra...)
 	}
-	root.AddCommand(a.fetchCommand(), a.versionCommand())
+	root.AddCommand(a.fetchCommand(), a.initializeCommand(), a.versionCommand())
 	addHelpAndCompletion(root)
 	return root
 }

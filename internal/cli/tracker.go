@@ -111,7 +111,7 @@ func succeededText(name events.Stage, status api.Status) string {
 		text += " in " + display.Duration(took)
 	}
 	switch {
-	case name == events.StagePlan && len(status.Changes) > 0:
+	case name == events.StagePlan && len(status.Changes) > 0 && (status.Request == nil || status.Request.Changed):
 		text += fmt.Sprintf(": revision %d changes %s", status.Revision, strings.Join(status.Changes, ", "))
 	case name == events.StagePlan:
 		text += fmt.Sprintf(": revision %d", status.Revision)

@@ -53,6 +53,15 @@ func (c *Client) Plan(ctx context.Context, namespace string, r api.PlanRequest) 
 	return fetch[api.Plan](ctx, c, post(namespacePath(namespace)+"/plan", jsonType, body, slowSilence))
 }
 
+// Collect reclaims the unused models of a namespace, or of all if it is empty.
+func (c *Client) Collect(ctx context.Context, namespace string, dryRun bool) ([]api.Collected, error) {
+	path := "/v1/gc"
+	if namespace != "" {
+		path = namespacePath(namespace) + "/gc"
+	}
+	return fetch[[]api.Collected](ctx, c, post(path+"?dryRun="+strconv.FormatBool(dryRun), jsonType, nil, 6*slowSilence))
+}
+
 // Events passes on a service's CloudEvents, oldest first and as the server wrote them.
 func (c *Client) Events(ctx context.Context, ref events.Ref, follow bool, each func(json.RawMessage) error) error {
 	return stream(ctx, c, servicePath(ref)+"/events", url.Values{}, follow, each)

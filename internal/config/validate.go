@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
+
+var schemeForm = regexp.MustCompile(`^[a-z][a-z0-9+.-]*$`)
 
 // Validate reports every setting with which no process could work.
 func (c Config) Validate() error {
@@ -34,6 +38,17 @@ func (c Config) Validate() error {
 	l := c.Limits
 	require(l.DocumentBytes > 0 && l.Models > 0 && l.ModelFiles > 0 && l.UploadBytes > 0 && l.UnpackRatio > 0 && l.UnpackBytes > 0,
 		"every value under limits must be positive")
+	k := c.Kubernetes
+	for key, quantities := range map[string]map[string]string{"fetch.requests": k.Fetch.Requests, "fetch.limits": k.Fetch.Limits, "store.size": {"": k.Store.Size}} {
+		for _, quantity := range quantities {
+			_, err := resource.ParseQuantity(quantity)
+			require(err == nil, fmt.Sprintf("kubernetes.%s has %q, which is not a quantity such as 500m or 2Gi", key, quantity))
+		}
+	}
+	for scheme, image := range k.Initializers {
+		require(schemeForm.MatchString(scheme) && scheme != "pvc" && scheme != "upload" && image != "",
+			fmt.Sprintf("kubernetes.initializers has %q; it must map a scheme such as hdfs, in lower case, to an image", scheme))
+	}
 	return errors.Join(problems...)
 }
 

@@ -32,6 +32,7 @@ const (
 const (
 	SourceNotFound      Reason = "SourceNotFound"
 	SourceDenied        Reason = "SourceDenied"
+	CredentialsNotFound Reason = "CredentialsNotFound"
 	SourceUnavailable   Reason = "SourceUnavailable"
 	SourceChanged       Reason = "SourceChanged"
 	InvalidSource       Reason = "InvalidSource"

@@ -2,7 +2,7 @@ package intake
 
 import (
 	"encoding/json"
-	"net/url"
+	"regexp"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
@@ -11,6 +11,9 @@ import (
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
+
+// holdsLogin lets off hf://name@revision and oci://name@digest, whose @ is no login.
+var holdsLogin = regexp.MustCompile(`(?i)^(https?://[^/?#]*@|[a-z0-9+.-]+://[^/?#@]*:[^/?#@]*@)`)
 
 // readExternal refuses all that it can tell to be wrong, since the first result for a key stands.
 func readExternal(in Event) (*state.External, error) {
@@ -33,10 +36,8 @@ func readExternal(in Event) (*state.External, error) {
 		if m.Name == "" || m.URI == "" || spec.IsLocalPath(m.URI) {
 			return nil, fault.Permanent(fault.InvalidEvent, "each model of models-seeded needs a name and a uri, which cannot be a local path")
 		}
-		if u, err := url.Parse(m.URI); err == nil {
-			if _, hasPassword := u.User.Password(); hasPassword {
-				return nil, fault.Permanent(fault.InvalidEvent, "the uri of model %q holds a password, and would be stored; take it out", m.Name)
-			}
+		if holdsLogin.MatchString(m.URI) {
+			return nil, fault.Permanent(fault.InvalidEvent, "the uri of model %q holds a password or a token, and would be stored; use the model's secret", m.Name)
 		}
 	}
 	return &state.External{Ref: in.Ref, Stage: events.StageSeed, Key: data.Key, Models: data.Models}, nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/pkg/events"
 )
 
 const limit = 256 << 10
@@ -113,4 +114,18 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("%+v comes back from the stream as %+v (%v)", in, again, err)
 		}
 	})
+}
+
+func TestAnOutsideResultMayHoldNoLogin(t *testing.T) {
+	for uri, refused := range map[string]bool{
+		"https://token@host/a": true, "s3://key:secret@bucket/a": true, "https://host/a@b": false, "hf://gpt2@main": false,
+	} {
+		e, err := events.New("ci", events.ModelService("a", "b"), events.ModelsSeeded, events.Seeded{Key: "k", Models: []events.Model{{Name: "m", URI: uri}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Read("", e, limit); (err != nil) != refused {
+			t.Errorf("%s gave %v", uri, err)
+		}
+	}
 }

@@ -83,14 +83,26 @@ func describeModels(rev *revision.Revision) []events.Model {
 	models := []events.Model{}
 	for i, m := range rev.Document.Spec.Models {
 		pin := rev.Pins.Models[m.Name]
-		model := events.Model{Name: m.Name, Files: pin.Count, Bytes: pin.Bytes, Verified: events.VerifiedNone}
+		model := events.Model{Name: m.Name, Files: pin.Count, Bytes: pin.Bytes, Commit: pin.Commit, Verified: events.VerifiedNone}
 		if i < len(rev.Models) {
 			seeded := rev.Models[i]
 			model.Digest, model.Files, model.Bytes, model.Verified = seeded.Digest, seeded.Files, seeded.Bytes, seeded.Verified
+			model.Commit, model.CheckedAgainst = seeded.From.Commit, checkedAgainst(m, seeded)
 		}
 		models = append(models, model)
 	}
 	return models
+}
+
+func checkedAgainst(m spec.Model, seeded revision.Model) string {
+	against := seeded.From.Against
+	if m.SHA256 != "" {
+		against += ", the document's sha256"
+	}
+	if m.Digest != "" {
+		against += ", the document's digest"
+	}
+	return against
 }
 
 // Current describes a service by its newest revision. While a later request

@@ -1,6 +1,8 @@
 package revision
 
 import (
+	"maps"
+
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
@@ -46,4 +48,13 @@ type Access struct {
 	Identity bool `json:"identity,omitempty"`
 	// AzureIdentity means that such a pod needs the label by which Azure's webhook finds it.
 	AzureIdentity bool `json:"azureIdentity,omitempty"`
+}
+
+// WithAccess returns a copy of the revision in which one model has the given access.
+func (r *Revision) WithAccess(model string, access Access) *Revision {
+	with := *r
+	with.Access = map[string]Access{}
+	maps.Copy(with.Access, r.Access)
+	with.Access[model] = access
+	return &with
 }

@@ -53,6 +53,8 @@ func documentType(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "string", Pattern: `^([0-9.]+(ns|us|µs|ms|s|m|h))+$`}
 	case reflect.TypeFor[json.RawMessage]():
 		return &jsonschema.Schema{Type: "object"}
+	case reflect.TypeFor[spec.Layout]():
+		return enum(spec.LayoutHubCache)
 	case reflect.TypeFor[spec.Delivery]():
 		return enum(spec.DeliveryVolume, spec.DeliveryInit, spec.DeliveryBake, spec.DeliveryImage)
 	}

@@ -31,7 +31,7 @@ var (
 
 // process makes one attempt at a task. It returns how long until its signal
 // should come again, or 0 if the signal is spent.
-func (l *loop) process(ctx context.Context, signal Signal) (again time.Duration) {
+func (l *loop) process(ctx context.Context, signal Signal, stepAside func()) (again time.Duration) {
 	var task *state.Task
 	var receipt *state.Receipt
 	claim, err := l.Store.ClaimTask(ctx, signal.Task, func(tx *state.Tx) error {
@@ -62,7 +62,8 @@ func (l *loop) process(ctx context.Context, signal Signal) (again time.Duration)
 		return retryPause
 	}
 
-	work := newWork(l.Env, task)
+	work := newWork(l.Env, task, stepAside)
+	defer work.close()
 	commit, err := l.run(ctx, claim, work)
 	again, err = l.settle(ctx, claim, work, commit, err)
 	if err != nil {
@@ -97,12 +98,9 @@ func (l *loop) run(ctx context.Context, claim *state.Claim, work *Work) (commit 
 		return nil, fault.Permanent(fault.WorkerLost,
 			"%d workers in a row died during this work; see whether they ran out of memory, then replay", work.Task.Crashes)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		defer cancel()
-		l.awaitCancellation(ctx, claim, work.Task.ID)
-	}()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() { cancel(l.awaitCancellation(ctx, claim, work.Task.ID)) }()
 	defer func() {
 		if r := recover(); r != nil {
 			work.Log.Error().Str("stack", string(debug.Stack())).Msgf("panic: %v", r)
@@ -112,26 +110,32 @@ func (l *loop) run(ctx context.Context, claim *state.Claim, work *Work) (commit 
 	return l.handler.Run(ctx, work)
 }
 
-func (l *loop) awaitCancellation(ctx context.Context, claim *state.Claim, id state.TaskID) {
+// Unwanted reports whether a run's context ended because its task was
+// superseded or deleted, so that no other worker will take the work up.
+func Unwanted(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errNoTask) }
+
+// awaitCancellation returns why the run must stop.
+func (l *loop) awaitCancellation(ctx context.Context, claim *state.Claim, id state.TaskID) error {
 	// Most runs are over before a watch would be in place.
 	if !Sleep(ctx, 50*time.Millisecond) {
-		return
+		return nil
 	}
 	for changes := l.Store.WatchTask(ctx, id); ; {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-claim.Lost():
-			return
+			return state.ErrFenced
 		case <-changes:
 		}
-		var gone bool
 		err := l.Store.View(ctx, func(tx *state.Tx) error {
-			gone = tx.Task(id) == nil || tx.Fence(claim) != nil
-			return nil
+			if tx.Task(id) == nil {
+				return errNoTask
+			}
+			return tx.Fence(claim)
 		})
-		if err == nil && gone {
-			return
+		if errors.Is(err, errNoTask) || errors.Is(err, state.ErrFenced) {
+			return err
 		}
 	}
 }

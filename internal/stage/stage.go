@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/config"
@@ -54,11 +55,15 @@ type Env struct {
 // retryPause is the wait after NATS or etcd has failed, or a task was in another's hands.
 const retryPause = time.Second
 
+// maxAside bounds the runs that hold no worker; see [Work.StepAside].
+const maxAside = 256
+
 type loop struct {
 	Env
 	stage   events.Stage
 	handler Handler
 	shares  *shares
+	aside   *semaphore.Weighted
 }
 
 // Run calls ready once the stage's queue exists, and serves it until ctx ends.
@@ -68,7 +73,7 @@ func Run(ctx context.Context, env Env, stage events.Stage, handler Handler, read
 	if err != nil {
 		return err
 	}
-	l := &loop{Env: env, stage: stage, handler: handler, shares: newShares(env, stage)}
+	l := &loop{Env: env, stage: stage, handler: handler, shares: newShares(env, stage), aside: semaphore.NewWeighted(maxAside)}
 
 	working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWork()
@@ -90,22 +95,36 @@ func Run(ctx context.Context, env Env, stage events.Stage, handler Handler, read
 			continue
 		}
 		running.Go(func() {
-			defer func() { <-busy }()
-			defer l.shares.leave(signal.Task.Ref.Namespace)
-			stopHeartbeat := delivery.Heartbeat()
-			again := l.process(working, *signal)
-			stopHeartbeat()
-			if again > 0 {
-				delivery.Later(again)
-			} else {
-				delivery.Ack()
-			}
+			l.work(working, delivery, *signal, sync.OnceFunc(func() {
+				l.shares.leave(signal.Task.Ref.Namespace)
+				<-busy
+			}))
 		})
 	}
 	grace := time.AfterFunc(env.Config.ShutdownGrace, stopWork)
 	defer grace.Stop()
 	running.Wait()
 	return nil
+}
+
+// work sees a message through one attempt. freeWorker may be called more than once.
+func (l *loop) work(ctx context.Context, delivery *bus.Delivery, signal Signal, freeWorker func()) {
+	defer freeWorker()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stopHeartbeat := delivery.Heartbeat()
+	again := l.process(ctx, signal, sync.OnceFunc(func() {
+		if l.aside.TryAcquire(1) {
+			context.AfterFunc(ctx, func() { l.aside.Release(1) })
+			freeWorker()
+		}
+	}))
+	stopHeartbeat()
+	if again > 0 {
+		delivery.Later(again)
+	} else {
+		delivery.Ack()
+	}
 }
 
 // next takes one message. It returns a signal for a worker, or has dealt with the message itself.

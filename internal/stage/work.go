@@ -21,18 +21,20 @@ type Work struct {
 	// Log is the process's log; see [Work.Note] for the user's.
 	Log zerolog.Logger
 
-	bus      *bus.Bus
-	mu       sync.Mutex
-	log      state.Log
-	reported time.Time
+	bus       *bus.Bus
+	stepAside func()
+	deferred  []func()
+	mu        sync.Mutex
+	log       state.Log
+	reported  time.Time
 }
 
-func newWork(env Env, task *state.Task) *Work {
+func newWork(env Env, task *state.Task, stepAside func()) *Work {
 	log := env.Logger(task.ID.Ref, task.ID.Revision).With().Int("attempt", task.Status.Attempts)
 	if task.ID.Request != "" {
 		log = log.Str("request", task.Signal.ID)
 	}
-	return &Work{Task: task, Log: log.Logger(), bus: env.Bus, log: task.Log}
+	return &Work{Task: task, Log: log.Logger(), bus: env.Bus, stepAside: stepAside, log: task.Log}
 }
 
 // Note adds a line to the stage's log, which users read.
@@ -63,4 +65,24 @@ func (w *Work) lines() state.Log {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.log
+}
+
+// StepAside frees the worker for another task while this one goes on. It is
+// for work that only waits, such as on an origin that may never answer.
+func (w *Work) StepAside() { w.stepAside() }
+
+// Defer has f called once the attempt's result is in the record, or never will be.
+func (w *Work) Defer(f func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.deferred = append(w.deferred, f)
+}
+
+func (w *Work) close() {
+	w.mu.Lock()
+	deferred := w.deferred
+	w.mu.Unlock()
+	for _, f := range deferred {
+		f()
+	}
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"time"
@@ -17,13 +18,13 @@ type Place struct {
 	Sequence uint64    `json:"sequence"`
 }
 
-// Before reports whether p was published earlier than other.
-func (p Place) Before(other Place) bool {
-	if !p.Stream.Equal(other.Stream) {
-		return p.Stream.Before(other.Stream)
-	}
-	return p.Sequence < other.Sequence
+// Compare is negative if p was published earlier than other.
+func (p Place) Compare(other Place) int {
+	return cmp.Or(p.Stream.Compare(other.Stream), cmp.Compare(p.Sequence, other.Sequence))
 }
+
+// Before reports whether p was published earlier than other.
+func (p Place) Before(other Place) bool { return p.Compare(other) < 0 }
 
 // Request is the record behind an idempotency key.
 type Request struct {

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -56,6 +57,13 @@ func (r *report) model(at string, m Model, o Options) {
 	}
 	if m.Digest != "" && !digestForm.MatchString(m.Digest) {
 		r.add(at+".digest", "must be sha256: and 64 hex digits, as `slipway status` shows it")
+	}
+	switch {
+	case m.Layout == "":
+	case m.Layout != LayoutHubCache:
+		r.add(at+".layout", "must be %s, not %q", LayoutHubCache, clip(string(m.Layout)))
+	case m.Unpack || m.URI != "" && m.Scheme() != "hf":
+		r.add(at+".layout", "%s is for an hf:// model, with no unpack", LayoutHubCache)
 	}
 	switch m.Delivery {
 	case "", DeliveryVolume, DeliveryInit, DeliveryBake, DeliveryImage:
@@ -111,6 +119,11 @@ func (r *report) uri(at, uri string, o Options) {
 		r.add(at, "names nothing after %s://", clip(scheme))
 	case scheme == "upload" && !digestForm.MatchString(rest):
 		r.add(at, "must be upload://sha256: and 64 hex digits, as `slipway upload` prints it")
+	case scheme == "pvc":
+		claim, dir, _ := strings.Cut(rest, "/")
+		if r.subdomain(at, claim); claim == "" || slices.Contains(strings.Split(dir, "/"), "..") {
+			r.add(at, "must be pvc://CLAIM or pvc://CLAIM/PATH, with no .. in the path")
+		}
 	case scheme == "http" || scheme == "https":
 		if u, err := url.Parse(uri); err != nil || u.Hostname() == "" {
 			r.add(at, "is not a valid URL; check its host, port and %% escapes")

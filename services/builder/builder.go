@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/inputs"
 	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/stage"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -82,7 +83,7 @@ func (b builder) layered(ctx context.Context, w *stage.Work, rev *revision.Revis
 	namespace := rev.Ref.Namespace
 	build := image.Layered{
 		Namespace: namespace, Repository: b.inputs.Registry.Repository(rev.Ref), Base: rev.Pins.Image, Platform: rev.Pins.Platform,
-		Source: b.inputs.Sources(namespace), Progress: w.Progress, Log: w.Note,
+		Source: b.inputs.Sources(namespace, source.Credentials{}), Progress: w.Progress, Log: w.Note,
 	}
 	if pin := rev.Pins.Context; pin != nil {
 		listing, err := b.inputs.Registry.Artifacts(namespace).Listing(ctx, pin.Listing)

@@ -89,7 +89,7 @@ func (p *planner) create(tx *state.Tx, d *decision, data []byte) error {
 		return err
 	}
 	if d.service.Life == state.Deleting {
-		return fault.Waiting(fault.WaitingForDeletion, patience(tx, d.task), "waiting for the deletion of the service to finish")
+		return fault.Waiting(fault.WaitingForDeletion, patience(tx, d.task.CreatedAt), "waiting for the deletion of the service to finish")
 	}
 	d.draft = &revision.Revision{Ref: d.service.Ref, Document: doc}
 	if planned := tx.Revision(d.service.Ref, d.service.Planned); planned != nil {

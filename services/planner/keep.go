@@ -30,28 +30,33 @@ func untouchedPins(base *revision.Revision, doc spec.ModelService, patch spec.Pa
 		pins.Context = kept
 	}
 	for _, m := range doc.Spec.Models {
-		if pin, ok := base.Pins.Models[m.Name]; ok && sameOrigin(m, *base.Model(m.Name)) && !patch.Touches("models", m.Name, "uri") {
+		if pin, ok := base.Pins.Models[m.Name]; ok && sameOrigin(m, doc, base) && !patch.Touches("models", m.Name, "uri") {
 			pins.Models[m.Name] = pin
 		}
 	}
 	return pins
 }
 
-// inherit hands down what was seeded for each model whose pin or outside key
-// the draft keeps, so that seeding it again needs no origin.
+// inherit hands down, for each model whose pin or outside key the draft keeps,
+// its credentials and what was seeded, so that seeding it again needs no origin.
 func inherit(draft, from *revision.Revision) {
-	draft.Inherited = map[string]revision.Model{}
+	draft.Inherited, draft.Access = map[string]revision.Model{}, map[string]revision.Access{}
 	for _, m := range draft.Document.Spec.Models {
-		seeded, ok := from.Seeded(m.Name)
-		if _, pinned := draft.Pins.Models[m.Name]; !ok || !pinned && m.External == "" {
+		if _, pinned := draft.Pins.Models[m.Name]; !pinned && m.External == "" || !sameOrigin(m, draft.Document, from) {
 			continue
 		}
-		if old := from.Model(m.Name); sameOrigin(m, *old) && m.SHA256 == old.SHA256 && m.Digest == old.Digest && m.Unpack == old.Unpack {
+		draft.Access[m.Name] = from.Access[m.Name]
+		old := from.Model(m.Name)
+		if seeded, ok := from.Seeded(m.Name); ok && m.SHA256 == old.SHA256 && m.Digest == old.Digest && m.Unpack == old.Unpack {
 			draft.Inherited[m.Name] = seeded
 		}
 	}
 }
 
-func sameOrigin(a, b spec.Model) bool {
-	return a.URI == b.URI && a.External == b.External && slices.Equal(a.Include, b.Include) && slices.Equal(a.Exclude, b.Exclude)
+// sameOrigin reports whether a document's model reads the same files as a revision's, and as the same reader.
+func sameOrigin(m spec.Model, doc spec.ModelService, rev *revision.Revision) bool {
+	old := rev.Model(m.Name)
+	return old != nil && m.URI == old.URI && m.External == old.External && m.Layout == old.Layout &&
+		slices.Equal(m.Include, old.Include) && slices.Equal(m.Exclude, old.Exclude) &&
+		m.Secret == old.Secret && doc.Spec.ServiceAccountName == rev.Document.Spec.ServiceAccountName
 }

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/bus"
@@ -50,20 +51,34 @@ func (p *planner) recordEarlier(ctx context.Context, task *state.Task) error {
 	return nil
 }
 
-// awaitTurn holds a request back until the earlier ones have been planned. A
-// rollback or a replay is a repair, and does not wait for one that is failing.
+const (
+	// A patch waits through so many failures of an earlier request, which is about two seconds.
+	patchPatience = 4
+	// A rollback or a replay is a repair: it waits for no failure, and only this long.
+	repairPatience = 3 * time.Second
+)
+
+// awaitTurn holds a request back until the earlier ones have been planned, or
+// are in such trouble that this one may well be the cure.
 func awaitTurn(tx *state.Tx, svc *state.Service, req *state.Request, task *state.Task) error {
-	for _, other := range tx.Tasks(events.StagePlan, svc.Ref) {
-		ahead := other.Place.Before(task.Place) && !other.Place.Before(svc.Place)
-		if ahead && (req.Event == events.RequestPatched || other.Failures == 0) {
-			return fault.Waiting(fault.WaitingForRequest, patience(tx, task),
-				"waiting for the earlier request %s to be planned; applying a whole document would overtake it", other.Signal.ID)
+	ahead := slices.DeleteFunc(tx.Tasks(events.StagePlan, svc.Ref), func(other *state.Task) bool {
+		troubled := other.Failures >= patchPatience
+		if req.Event != events.RequestPatched {
+			troubled = other.Failures > 0 || tx.Now.Sub(task.CreatedAt) > repairPatience
 		}
+		return troubled || !other.Place.Before(task.Place) || other.Place.Before(svc.Place)
+	})
+	if len(ahead) == 0 {
+		return nil
 	}
-	return nil
+	first := slices.MinFunc(ahead, func(a, b *state.Task) int { return a.Place.Compare(b.Place) })
+	return fault.Waiting(fault.WaitingForRequest, max(time.Duration(len(ahead))*shortestPause, min(patience(tx, first.UpdatedAt), time.Second)),
+		"waiting for the earlier request %s to be planned; applying a whole document would overtake it", first.Signal.ID)
 }
 
+const shortestPause = 10 * time.Millisecond
+
 // patience looks again soon after a short wait, and seldom after a long one.
-func patience(tx *state.Tx, task *state.Task) time.Duration {
-	return min(max(tx.Now.Sub(task.CreatedAt)/4, 20*time.Millisecond), 5*time.Second)
+func patience(tx *state.Tx, since time.Time) time.Duration {
+	return min(max(tx.Now.Sub(since)/4, shortestPause), 5*time.Second)
 }

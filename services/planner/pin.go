@@ -3,20 +3,21 @@ package planner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/fetchjob"
 	"github.com/slipway-ml/slipway/internal/inputs"
-	"github.com/slipway-ml/slipway/internal/registry"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/transfer"
+	"github.com/slipway-ml/slipway/internal/upload"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
@@ -28,22 +29,32 @@ const (
 
 // pinner fills in the pins that one draft lacks.
 type pinner struct {
-	namespace string
-	registry  *registry.Client
-	sources   source.Set
-	platform  func(context.Context) (string, error)
-	note      func(format string, args ...any)
+	draft    *revision.Revision
+	inputs   *inputs.Inputs
+	platform func(context.Context) (string, error)
+	// unsent holds the listings, by URI, of uploads that a plan only describes.
+	unsent  map[string]source.Listing
+	options inputs.PinOptions
 
 	mu sync.Mutex
 	// models holds those that were resolved just now, by name.
-	models map[string]transfer.Request
+	models map[string]resolved
 }
 
-func (p *planner) pinner(namespace string) *pinner {
+type resolved struct {
+	transfer.Request
+	access revision.Access
+}
+
+func (p *planner) pinner(draft *revision.Revision) *pinner {
 	return &pinner{
-		namespace: namespace, registry: p.inputs.Registry, sources: p.inputs.Sources(namespace), platform: p.target.Platform,
-		note: func(string, ...any) {}, models: map[string]transfer.Request{},
+		draft: draft, inputs: p.inputs, platform: p.target.Platform, models: map[string]resolved{},
+		options: inputs.PinOptions{Output: fetchjob.Output{Note: func(string) {}, Progress: func(_, _ int64) {}}},
 	}
+}
+
+func (p *pinner) note(format string, args ...any) {
+	p.options.Output.Note(fmt.Sprintf(format, args...))
 }
 
 // imageOf is the reference to pin: the ready-made image or the base, if there is one.
@@ -55,12 +66,13 @@ func imageOf(s spec.ServiceSpec) string {
 }
 
 // pin tries every input, so that a plan can list all that fail.
-func (p *pinner) pin(ctx context.Context, draft *revision.Revision) []*fault.Error {
-	s := draft.Document.Spec
-	jobs := []func() error{func() error { return p.pinImage(ctx, draft) }, func() error { return p.pinContext(ctx, draft) }}
-	for _, m := range s.Models {
-		if _, kept := draft.Pins.Models[m.Name]; !kept && m.URI != "" {
-			jobs = append(jobs, func() error { return p.pinModel(ctx, m) })
+func (p *pinner) pin(ctx context.Context) []*fault.Error {
+	// Each job reads this copy, and writes only its own part of the draft.
+	asked := *p.draft
+	jobs := []func() error{func() error { return p.pinImage(ctx) }, func() error { return p.pinContext(ctx) }}
+	for _, m := range asked.Document.Spec.Models {
+		if _, kept := asked.Pins.Models[m.Name]; !kept && m.URI != "" {
+			jobs = append(jobs, func() error { return p.pinModel(ctx, &asked, m) })
 		}
 	}
 	failures := make([]*fault.Error, len(jobs))
@@ -75,27 +87,43 @@ func (p *pinner) pin(ctx context.Context, draft *revision.Revision) []*fault.Err
 		})
 	}
 	_ = group.Wait() // each failure is in its slot
-	if draft.Pins.Models == nil {
-		draft.Pins.Models = map[string]revision.Files{}
-	}
-	for _, m := range s.Models {
-		req, resolved := p.models[m.Name]
-		if !resolved {
-			continue
-		}
-		draft.Pins.Models[m.Name] = inputs.Pin(m.URI, req.Listing)
-		if !req.Listing.Exact() && m.SHA256 == "" && m.Digest == "" {
-			draft.Notices = append(draft.Notices, fmt.Sprintf(
-				"model %s is pinned by size alone, since its origin gives no version or checksum; set its sha256 to catch a change", m.Name))
+	for _, m := range asked.Document.Spec.Models {
+		if model, ok := p.models[m.Name]; ok {
+			p.adopt(m, model)
 		}
 	}
 	return slices.DeleteFunc(failures, func(f *fault.Error) bool { return f == nil })
 }
 
-func (p *pinner) pinImage(ctx context.Context, draft *revision.Revision) (err error) {
+// adopt puts a model's pin in the draft, with what the user should know of it.
+func (p *pinner) adopt(m spec.Model, model resolved) {
+	draft := p.draft
+	draft.Access = draft.WithAccess(m.Name, model.access).Access
+	notice := func(text string) { draft.Notices = append(draft.Notices, "model "+m.Name+" "+text) }
+	if draft.Unchecked(m) {
+		return
+	}
+	if model.URI == "" {
+		notice("was not looked at: " + inputs.ErrNeedsJob.Error() + ", and a plan runs none")
+		return
+	}
+	if draft.Pins.Models == nil {
+		draft.Pins.Models = map[string]revision.Files{}
+	}
+	draft.Pins.Models[m.Name] = inputs.Pin(m.URI, model.Listing)
+	if !model.Listing.Exact() && m.SHA256 == "" && m.Digest == "" {
+		notice("is pinned by size alone, since its origin gives no version or checksum; set its sha256 to catch a change")
+	}
+	if readAtEachStart(draft, m) && slices.ContainsFunc(model.Listing.Files, func(f source.File) bool { return !f.Retained }) {
+		notice("is read by init from objects that have no versions: once one is overwritten, no new pod of this revision can start; " +
+			"turn on versioning at the origin, or use the delivery volume")
+	}
+}
+
+func (p *pinner) pinImage(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, imageTimeout)
 	defer cancel()
-	s, pins := draft.Document.Spec, &draft.Pins
+	s, pins := p.draft.Document.Spec, &p.draft.Pins
 	if s.Build != nil {
 		pins.Platform = cmp.Or(s.Build.Platform, pins.Platform)
 	}
@@ -105,7 +133,7 @@ func (p *pinner) pinImage(ctx context.Context, draft *revision.Revision) (err er
 		}
 	}
 	if ref := imageOf(s); ref != "" && pins.Image == "" {
-		if pins.Image, err = p.registry.Pin(ctx, p.namespace, ref, pins.Platform); err != nil {
+		if pins.Image, err = p.inputs.Registry.Pin(ctx, p.draft.Ref.Namespace, ref, pins.Platform); err != nil {
 			return err
 		}
 		p.note("pinned %s to %s", ref, pins.Image)
@@ -113,39 +141,54 @@ func (p *pinner) pinImage(ctx context.Context, draft *revision.Revision) (err er
 	return nil
 }
 
-func (p *pinner) pinContext(ctx context.Context, draft *revision.Revision) error {
-	build := draft.Document.Spec.Build
-	if build == nil || build.Context == "" || draft.Pins.Context != nil {
+func (p *pinner) pinContext(ctx context.Context) (err error) {
+	build := p.draft.Document.Spec.Build
+	if build == nil || build.Context == "" || p.draft.Pins.Context != nil {
 		return nil
 	}
-	listing, err := p.sources.Resolve(ctx, build.Context)
-	if err != nil {
-		return fmt.Errorf("build.context: %w", err)
+	listing, described := p.unsent[build.Context]
+	if !described {
+		if listing, err = p.inputs.Sources(p.draft.Ref.Namespace, source.Credentials{}).Resolve(ctx, build.Context); err != nil {
+			return fmt.Errorf("build.context: %w", err)
+		}
 	}
-	draft.Pins.Context = new(inputs.Pin(build.Context, listing))
+	p.draft.Pins.Context = new(inputs.Pin(build.Context, listing))
 	p.note("pinned the context: %s", describe(listing))
 	return nil
 }
 
-func (p *pinner) pinModel(ctx context.Context, m spec.Model) error {
-	req, err := inputs.Resolve(ctx, p.sources, m, m.URI)
-	if err != nil {
+func (p *pinner) pinModel(ctx context.Context, asked *revision.Revision, m spec.Model) (err error) {
+	var model resolved
+	switch listing, described := p.unsent[m.URI]; {
+	case asked.Delivery(m) == revision.DeliveryClaim:
+		return nil
+	case asked.Unchecked(m):
+		model.access, err = p.inputs.Access(ctx, asked.Ref.Namespace, asked.Document.Spec.ServiceAccountName, m.Secret, m.URI)
+	case described:
+		listing, err = listing.Filter(m.Include, m.Exclude)
+		model.Request = inputs.Transfer(m, m.URI, listing)
+	default:
+		model.Request, model.access, err = p.inputs.PinModel(ctx, asked, m, m.URI, p.options)
+	}
+	if err != nil && !errors.Is(err, inputs.ErrNeedsJob) {
 		return fmt.Errorf("model %s: %w", m.Name, err)
 	}
-	p.note("pinned model %s: %s", m.Name, describe(req.Listing))
+	if model.URI != "" {
+		p.note("pinned model %s: %s", m.Name, describe(model.Listing))
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.models[m.Name] = req
+	p.models[m.Name] = model
 	return nil
 }
 
 // save stores the listings that the pins refer to. An unfiltered upload's is there already.
 func (p *pinner) save(ctx context.Context) error {
-	for _, req := range p.models {
-		if strings.HasSuffix(req.URI, "://"+req.Listing.Digest()) {
+	for _, model := range p.models {
+		if model.URI == "" || model.URI == upload.URI(model.Listing.Digest()) {
 			continue
 		}
-		if _, err := p.registry.Artifacts(p.namespace).PutListing(ctx, req.Listing); err != nil {
+		if _, err := p.inputs.Registry.Artifacts(p.draft.Ref.Namespace).PutListing(ctx, model.Listing); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-ml/slipway/internal/bus"
-	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/inputs"
 	"github.com/slipway-ml/slipway/internal/intake"
@@ -27,15 +26,13 @@ type planner struct {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, env stage.Env, ready func()) error {
-	in, err := inputs.New(env.Config)
+	in, err := inputs.ForModels(env.Config)
 	if err != nil {
 		return err
 	}
 	p := &planner{Env: env, inputs: in, target: localTarget{env.Config}}
-	if env.Config.Target == config.TargetKubernetes {
-		if p.target, err = newKubernetesTarget(env.Config, in.Registry); err != nil {
-			return err
-		}
+	if in.Cluster != nil {
+		p.target = newKubernetesTarget(env.Config, in)
 	}
 	server, err := httpapi.Listen(ctx, env, in.Registry, p)
 	if err != nil {

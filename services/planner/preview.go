@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/transfer"
 	"github.com/slipway-ml/slipway/internal/upload"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 // Preview implements [httpapi.Planner]. It pins as a real request would, and stores nothing.
@@ -27,16 +28,16 @@ func (p *planner) Preview(ctx context.Context, namespace string, req api.PlanReq
 	if err := p.review(draft); err != nil {
 		return api.Plan{}, err
 	}
-	pinner := p.pinner(namespace)
-	if pinner.sources["upload"], err = withUnsent(pinner.sources["upload"], req.Listings); err != nil {
+	pinner := p.pinner(draft)
+	if pinner.unsent, err = unsentUploads(req.Listings); err != nil {
 		return api.Plan{}, err
 	}
 	plan := api.Plan{Namespace: namespace, Kind: doc.Kind, Name: doc.Metadata.Name, Models: []api.ModelPlan{}}
-	failures := pinner.pin(ctx, draft)
+	failures := pinner.pin(ctx)
 	for _, m := range doc.Spec.Models {
 		pin := draft.Pins.Models[m.Name]
 		model := api.ModelPlan{Name: m.Name, External: m.External, Files: pin.Count, Bytes: pin.Bytes}
-		if resolved, ok := pinner.models[m.Name]; ok {
+		if resolved := pinner.models[m.Name].Request; resolved.URI != "" {
 			model.StoredBytes = p.target.Stored(namespace, resolved)
 			if err := transfer.Check(resolved); err != nil {
 				failures = append(failures, fault.Of(fmt.Errorf("model %s: %w", m.Name, err)))
@@ -53,6 +54,7 @@ func (p *planner) Preview(ctx context.Context, namespace string, req api.PlanReq
 	plan.Notices = draft.Notices
 	err = p.Store.View(ctx, func(tx *state.Tx) error {
 		compare(tx, draft, &plan)
+		countOnVolume(tx, draft, plan.Models)
 		return nil
 	})
 	return plan, err
@@ -74,7 +76,7 @@ func compare(tx *state.Tx, draft *revision.Revision, plan *api.Plan) {
 	}
 	newest := tx.Revision(svc.Ref, svc.Newest)
 	plan.Action, plan.Revision = api.ActionUpdate, nextNumber(svc, draft, newest, 0)
-	if same := isSame(draft, newest); same && len(newest.FailedStages()) == 0 {
+	if same := isSame(svc, draft, newest); same && len(newest.FailedStages()) == 0 {
 		plan.Action, plan.Revision = api.ActionNone, newest.Number
 		return
 	} else if same || plan.Revision == newest.Number {
@@ -83,32 +85,40 @@ func compare(tx *state.Tx, draft *revision.Revision, plan *api.Plan) {
 	if planned := tx.Revision(svc.Ref, svc.Planned); planned != nil {
 		plan.Changes = draft.ChangesFrom(planned)
 	}
-	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil {
+	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && !svc.Stopped {
 		plan.Restart = !draft.SamePod(serving)
 	}
 }
 
-// unsent resolves uploads that the client has listed and not sent.
-type unsent struct {
-	source.Source
-	listings map[string]source.Listing
+// countOnVolume fills in the stored bytes that only the record can tell of,
+// since a claim cannot be looked into without a Job.
+func countOnVolume(tx *state.Tx, draft *revision.Revision, models []api.ModelPlan) {
+	if draft.Defaults.StoreClaim == "" {
+		return
+	}
+	stored := map[string]bool{}
+	for _, rev := range keptRevisions(tx, draft.Ref.Namespace) {
+		for i, seeded := range rev.Models {
+			if rev.Delivery(rev.Document.Spec.Models[i]) == spec.DeliveryVolume {
+				stored[rev.Pins.Models[seeded.Name].Listing] = true
+			}
+		}
+	}
+	for i, m := range draft.Document.Spec.Models {
+		if draft.Delivery(m) == spec.DeliveryVolume && stored[draft.Pins.Models[m.Name].Listing] {
+			models[i].StoredBytes = models[i].Bytes
+		}
+	}
 }
 
-func withUnsent(uploads source.Source, encoded [][]byte) (source.Source, error) {
-	u := unsent{Source: uploads, listings: map[string]source.Listing{}}
+func unsentUploads(encoded [][]byte) (map[string]source.Listing, error) {
+	listings := map[string]source.Listing{}
 	for _, data := range encoded {
 		listing, err := source.Decode(data)
 		if err != nil {
 			return nil, err
 		}
-		u.listings[upload.URI(listing.Digest())] = listing
+		listings[upload.URI(listing.Digest())] = listing
 	}
-	return u, nil
-}
-
-func (u unsent) Resolve(ctx context.Context, uri string) (source.Listing, error) {
-	if listing, ok := u.listings[uri]; ok {
-		return listing, nil
-	}
-	return u.Source.Resolve(ctx, uri)
+	return listings, nil
 }

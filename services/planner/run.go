@@ -3,14 +3,19 @@ package planner
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/fetchjob"
+	"github.com/slipway-ml/slipway/internal/inputs"
 	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/stage"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
+
+const slowPin = 500 * time.Millisecond
 
 // Run plans one request.
 func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) {
@@ -60,9 +65,11 @@ func (p *planner) complete(ctx context.Context, w *stage.Work, draft *revision.R
 	if err := p.review(draft); err != nil {
 		return err
 	}
-	pinner := p.pinner(draft.Ref.Namespace)
-	pinner.note = w.Notef
-	if failures := pinner.pin(ctx, draft); len(failures) > 0 {
+	pinner := p.pinner(draft)
+	pinner.options = inputs.PinOptions{Nonce: w.Task.ID.Request, Output: fetchjob.Output{Note: w.Note, Progress: w.Progress}}
+	// A slow or silent origin must not hold up the requests behind this one.
+	defer time.AfterFunc(slowPin, w.StepAside).Stop()
+	if failures := pinner.pin(ctx); len(failures) > 0 {
 		return worst(failures)
 	}
 	return pinner.save(ctx)
@@ -76,7 +83,7 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 	if floor > svc.Newest {
 		newest = nil // the target holds work that this record never saw
 	}
-	if isSame(rev, newest) {
+	if isSame(svc, rev, newest) {
 		return p.rerun(tx, d, newest, newest.FailedStages())
 	}
 	rev.Number = nextNumber(svc, rev, newest, floor)
@@ -85,13 +92,21 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 	}
 	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && rev.SamePod(serving) {
 		// An upgrade since then must not restart a pod that this revision leaves as it was.
-		rev.Defaults.InitImage = serving.Defaults.InitImage
+		was := serving.Defaults
+		rev.Defaults.InitImage, rev.Defaults.Fetch, rev.Defaults.CA = was.InitImage, was.Fetch, was.CA
 	}
 	return lifecycle.Start(tx, svc, rev, d.request, d.task)
 }
 
-func isSame(rev, newest *revision.Revision) bool {
-	return newest != nil && newest.Planned() && newest.Digest() == rev.Digest()
+// isSame reports whether a draft asks for what the newest revision is. One whose
+// seeded files have since been lost is not: only a new revision seeds them again.
+func isSame(svc *state.Service, rev, newest *revision.Revision) bool {
+	if newest == nil || !newest.Planned() || newest.Digest() != rev.Digest() {
+		return false
+	}
+	lost := newest.Stages[events.StageDeploy].Reason == fault.SourceNotFound ||
+		svc.Serving == newest.Number && svc.Degraded != nil && svc.Degraded.Reason == fault.SourceNotFound
+	return !lost
 }
 
 // nextNumber is the newest revision's own if that is the same request, whose planning failed.
@@ -103,9 +118,14 @@ func nextNumber(svc *state.Service, rev, newest *revision.Revision, floor int) i
 }
 
 func (p *planner) rerun(tx *state.Tx, d decision, rev *revision.Revision, stages []events.Stage) error {
-	if slices.Contains(stages, events.StageDeploy) {
-		// The operator may have mended a setting since, and no pod depends on the old one.
+	if len(stages) > 0 {
+		// The operator may have mended a setting since, and no pod depends on the old one. Finished stages still do.
+		was := rev.Defaults
 		rev.Defaults = p.target.Defaults(rev.Ref.Namespace)
+		rev.Defaults.Initializers = was.Initializers
+		if !slices.Contains(stages, events.StageSeed) || rev.Defaults.StoreClaim == "" {
+			rev.Defaults.StoreClaim = was.StoreClaim
+		}
 	}
 	return lifecycle.Rerun(tx, d.service, rev, d.request, stages)
 }

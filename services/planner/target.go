@@ -9,19 +9,22 @@ import (
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/transfer"
 	"github.com/slipway-ml/slipway/pkg/events"
-	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 // target is what the planner must know of the place where services run.
 type target interface {
 	// Review refuses what cannot run there, and says what the user should know.
-	Review(doc spec.ModelService) (notices []string, err error)
+	Review(draft *revision.Revision) (notices []string, err error)
 	Platform(ctx context.Context) (string, error)
 	Defaults(namespace string) revision.Defaults
 	// HighestRevision is the highest that the target holds of a service, or 0.
 	HighestRevision(ctx context.Context, ref events.Ref) (int, error)
 	// Stored counts the bytes of a model that would not be fetched.
 	Stored(namespace string, model transfer.Request) int64
+	// Stores lists the namespaces that may have a model store, given those of the record.
+	Stores(recorded []string) ([]string, error)
+	// Collect removes from a namespace's store what keep does not name and nothing uses.
+	Collect(ctx context.Context, namespace string, keep func() (needs, error), dryRun bool) (api.Collected, error)
 	Logs(ctx context.Context, ref events.Ref, tail int, follow bool, emit func(api.LogLine)) error
 }
 
@@ -45,7 +48,7 @@ func (p *planner) review(draft *revision.Revision) (err error) {
 	if draft.Defaults.Target == "" {
 		draft.Defaults = p.target.Defaults(draft.Ref.Namespace)
 	}
-	draft.Notices, err = p.target.Review(draft.Document)
+	draft.Notices, err = p.target.Review(draft)
 	return err
 }
 

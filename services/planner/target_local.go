@@ -3,6 +3,8 @@ package planner
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"runtime"
@@ -28,8 +30,13 @@ var placement = []string{
 	"affinity", "nodeName", "nodeSelector", "priorityClassName", "runtimeClassName", "schedulerName", "tolerations", "topologySpreadConstraints",
 }
 
-func (localTarget) Review(doc spec.ModelService) ([]string, error) {
-	s := doc.Spec
+func (t localTarget) Review(draft *revision.Revision) ([]string, error) {
+	s := draft.Document.Spec
+	for _, m := range s.Models {
+		if m.Scheme() == "pvc" || t.cfg.Kubernetes.Initializers[m.Scheme()] != "" {
+			return nil, fault.Permanent(fault.Unsupported, "the local target cannot run model %s, since %s:// needs a cluster", m.Name, m.Scheme())
+		}
+	}
 	for _, env := range s.Env {
 		if env.ValueFrom != nil {
 			return nil, fault.Permanent(fault.Unsupported, "the local target cannot run valueFrom, which env %s has; give it a value", env.Name)
@@ -69,17 +76,46 @@ func (localTarget) Defaults(string) revision.Defaults {
 // HighestRevision is 0, since nothing runs here that the record does not hold.
 func (localTarget) HighestRevision(context.Context, events.Ref) (int, error) { return 0, nil }
 
-func (t localTarget) Stored(namespace string, model transfer.Request) int64 {
+// existingStore is nil if the namespace has none: opening would make it.
+func (t localTarget) existingStore(namespace string) (*store.Store, error) {
 	dir := t.cfg.StoreDir(namespace)
-	// Opening a store would make it, and a plan changes nothing.
-	if _, err := os.Stat(dir); err != nil {
-		return 0
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
-	st, err := store.Open(dir)
-	if err != nil {
+	return store.Open(dir)
+}
+
+func (t localTarget) Stored(namespace string, model transfer.Request) int64 {
+	st, err := t.existingStore(namespace)
+	if err != nil || st == nil {
 		return 0
 	}
 	return transfer.Stored(st, model)
+}
+
+func (t localTarget) Stores([]string) (namespaces []string, err error) {
+	entries, err := os.ReadDir(t.cfg.StoreDir(""))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			namespaces = append(namespaces, entry.Name())
+		}
+	}
+	return namespaces, err
+}
+
+// Collect need not mind the seeders, whose holds on the store protect what they have yet to record.
+func (t localTarget) Collect(ctx context.Context, namespace string, keep func() (needs, error), dryRun bool) (api.Collected, error) {
+	st, err := t.existingStore(namespace)
+	if err != nil || st == nil {
+		return api.Collected{}, err
+	}
+	return st.Collect(ctx, func() ([]string, error) {
+		needed, err := keep()
+		return needed.trees, err
+	}, dryRun)
 }
 
 func (t localTarget) Logs(ctx context.Context, ref events.Ref, tail int, follow bool, emit func(api.LogLine)) error {

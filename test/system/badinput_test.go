@@ -2,6 +2,7 @@ package system
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -132,4 +133,37 @@ func TestTheBusAndTheRegistryNeedTheToken(t *testing.T) {
 	if resp.StatusCode != http.StatusUnauthorized {
 		t.Errorf("the registry answers %s with no password", resp.Status)
 	}
+}
+
+func TestSilentOriginsHoldUpNothing(t *testing.T) {
+	t.Parallel()
+	y := newYard(t, "--workers", "2", "--retry-for", "1h", "--config", rig.WriteFile(t, t.TempDir()+"/config.yaml", "sources: {idleTimeout: 1h}"))
+	// It accepts connections, through the kernel's backlog, and never answers.
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	names, docs := y.fleet(6)
+	for _, doc := range docs {
+		doc.Spec.Models[0].URI = "http://" + silent.Addr().String() + "/weights.json"
+	}
+	y.submit(docs...)
+	rig.Answers(t, y.apply(0, y.doc("iris", "heard")).URL, "heard")
+	for _, name := range names {
+		// With only two workers, the healthy request would have had to wait for some of these to time out.
+		y.Await(name, "to be in its first attempt", func(s api.Status) bool {
+			return s.Stages[events.StagePlan].State == api.StateRunning && s.Stages[events.StagePlan].Attempts == 1
+		})
+	}
+}
+
+func TestAPatchMendsARequestThatKeepsFailing(t *testing.T) {
+	t.Parallel()
+	y := newYard(t, "--retry-for", "1h")
+	y.apply(0, y.doc("iris", "first"))
+	y.origin.Set(rig.Off)
+	y.submit(y.doc("iris", "unreachable"))
+	mirror := rig.StartOrigin(t, "127.0.0.1").Put("/weights.json", rig.Weights(t, "mirrored"))
+	rig.Answers(t, y.Outcome(0, "set", "iris", "--model", "weights="+mirror).URL, "mirrored")
 }

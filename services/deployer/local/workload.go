@@ -69,7 +69,7 @@ func (t *Target) workload(ctx context.Context, rev *revision.Revision) (*workloa
 		tree, ok := models.Tree(modelDigest(rev, m.Name))
 		if !ok {
 			return nil, fault.Permanent(fault.SourceNotFound,
-				"the files of model %s are not in %s; seeder and deployer need the same dataDir, and if the files were removed, delete the service and apply it again",
+				"the files of model %s in %s are missing or were changed; apply the document to seed them again, and give seeder and deployer the same dataDir",
 				m.Name, t.cfg.StoreDir(namespace))
 		}
 		w.mounts[path.Clean(m.MountPath)] = tree
@@ -116,6 +116,9 @@ func (w *workload) variables(paths hostPaths, port int) map[string]string {
 		vars[m.DirVariable()] = w.mounts[path.Clean(m.MountPath)]
 		if i == 0 {
 			vars["MODEL_DIR"] = vars[m.DirVariable()]
+		}
+		if m.Layout == spec.LayoutHubCache && vars["HF_HUB_CACHE"] == "" {
+			vars["HF_HUB_CACHE"], vars["HF_HUB_OFFLINE"] = vars[m.DirVariable()], "1"
 		}
 	}
 	for _, v := range w.spec.Env {

@@ -26,6 +26,8 @@ import (
 type Planner interface {
 	// Preview says what a request would do. A permanent error is why it would be rejected.
 	Preview(ctx context.Context, namespace string, req api.PlanRequest) (api.Plan, error)
+	// Collect reclaims the unused models of a namespace, or with "" of all.
+	Collect(ctx context.Context, namespace string, dryRun bool) ([]api.Collected, error)
 	// ServerLog emits the log of a service's replicas.
 	ServerLog(ctx context.Context, ref events.Ref, tail int, follow bool, emit func(api.LogLine)) error
 }
@@ -103,6 +105,8 @@ func (s *Server) routes() http.Handler {
 		"POST " + namespace + "/uploads/missing":        s.postMissing,
 		"PUT " + namespace + "/uploads/blobs/{digest}":  s.putBlob,
 		"POST " + namespace + "/uploads":                s.postUpload,
+		"POST /v1/gc":                                   s.postCollect,
+		"POST " + namespace + "/gc":                     s.postCollect,
 		"GET /v1/info":                                  s.getInfo,
 	} {
 		mux.Handle(pattern, s.adapt(s.authorized(h)))

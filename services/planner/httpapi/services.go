@@ -59,3 +59,13 @@ func (s *Server) listServices(w http.ResponseWriter, r *http.Request) error {
 		return reply(w, http.StatusOK, lifecycle.List(tx, r.PathValue("namespace")))
 	})
 }
+
+func (s *Server) postCollect(w http.ResponseWriter, r *http.Request) error {
+	// Only a plain "false" deletes: a mistyped value must not.
+	dryRun := r.URL.Query().Has("dryRun") && r.URL.Query().Get("dryRun") != "false"
+	collected, err := s.planner.Collect(r.Context(), r.PathValue("namespace"), dryRun)
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, collected)
+}

@@ -1,0 +1,143 @@
+package seeder
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/slipway-ml/slipway/internal/inputs"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/internal/transfer"
+	"github.com/slipway-ml/slipway/internal/upload"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// forInit readies a model that each pod will fetch and check for itself. It
+// makes sure that the origin still has the pinned files, before any pod is touched.
+func (j *job) forInit(ctx context.Context) (outcome, error) {
+	result, err := j.reachable(ctx)
+	if err != nil {
+		return outcome{}, err
+	}
+	from := result.model.From
+	if err := j.probe(ctx, from); err != nil {
+		return outcome{}, err
+	}
+	j.out.Note("the origin has the pinned files; each pod fetches and checks them as it starts")
+	j.out.Progress(from.Bytes, from.Bytes)
+	result.model.Verified = events.VerifiedAtStart
+	return result, nil
+}
+
+func (j *job) probe(ctx context.Context, from revision.Files) error {
+	if j.rev.Access[j.model.Name].Identity {
+		return j.inputs.Jobs.Probe(ctx, j.rev, j.model, from, j.out)
+	}
+	listing, err := j.listing(ctx, from)
+	if err != nil {
+		return err
+	}
+	engine, err := j.engine(ctx, from.URI)
+	if err != nil {
+		return err
+	}
+	return transfer.Probe(ctx, engine.Source, transfer.Request{URI: from.URI, Listing: listing})
+}
+
+// toVolume has a Job put the model in the namespace's claim.
+func (j *job) toVolume(ctx context.Context) (outcome, error) {
+	known, err := j.reachable(ctx)
+	if err != nil {
+		return outcome{}, err
+	}
+	if mounted, ok, err := j.servedFromVolume(ctx, known.model.Digest); err != nil || ok {
+		known.model.Verified = mounted.Verified
+		return j.atHand(known.model), err
+	}
+	m := j.model
+	if known.model.Copied {
+		m.SHA256, m.Unpack = "", false
+	}
+	fetched, err := j.inputs.Jobs.Seed(ctx, j.rev, m, known.model.From, known.model.Digest, j.out)
+	if err != nil {
+		return outcome{}, err
+	}
+	// A digest that Slipway itself once computed makes the first check no stronger.
+	if earlier := known.model.Verified; earlier != "" && earlier != events.VerifiedAtStart {
+		fetched.Verified = earlier
+	}
+	result := j.stored(known.model.From, transfer.Result{
+		Digest: fetched.Digest, Files: fetched.Files, Bytes: fetched.Bytes, Fetched: fetched.FetchedBytes, Verified: fetched.Verified,
+	})
+	result.model.Copied = known.model.Copied
+	return result, nil
+}
+
+// servedFromVolume finds a tree that the service's healthy pods have mounted now, which spares a Job.
+func (j *job) servedFromVolume(ctx context.Context, digest string) (found revision.Model, ok bool, err error) {
+	err = j.Store.View(ctx, func(tx *state.Tx) error {
+		svc := tx.Service(j.rev.Ref)
+		serving := tx.Revision(svc.Ref, svc.Serving)
+		if serving == nil || svc.Degraded != nil || svc.Stopped || serving.Defaults.StoreClaim != j.rev.Defaults.StoreClaim {
+			return nil
+		}
+		for i, seeded := range serving.Models {
+			if digest != "" && seeded.Digest == digest && serving.Delivery(serving.Document.Spec.Models[i]) == spec.DeliveryVolume {
+				found, ok = seeded, true
+			}
+		}
+		return nil
+	})
+	return found, ok, err
+}
+
+// reachable returns the model at a place that pods can read, with as much as is known of it already.
+func (j *job) reachable(ctx context.Context) (outcome, error) {
+	if inherited, ok := j.rev.Inherited[j.model.Name]; ok {
+		return outcome{model: inherited}, nil
+	}
+	req, err := j.pinned(ctx)
+	if err != nil {
+		return outcome{}, err
+	}
+	if strings.HasPrefix(strings.ToLower(req.URI), "file://") {
+		return j.copyToRegistry(ctx, req)
+	}
+	from := inputs.Pin(req.URI, req.Listing)
+	model := revision.Model{From: from, Files: from.Count, Bytes: from.Bytes}
+	if !req.Unpack {
+		model.Digest, _ = req.Listing.ModelDigest()
+	}
+	return outcome{model: model}, transfer.Check(req)
+}
+
+// copyToRegistry uploads files that only this process can see.
+func (j *job) copyToRegistry(ctx context.Context, req transfer.Request) (outcome, error) {
+	engine, err := j.engine(ctx, req.URI)
+	if err != nil {
+		return outcome{}, err
+	}
+	dir, err := os.MkdirTemp("", "slipway-copy-")
+	if err != nil {
+		return outcome{}, err
+	}
+	defer os.RemoveAll(dir)
+	result, err := engine.Fetch(ctx, req, dir, nil)
+	if err != nil {
+		return outcome{}, err
+	}
+	bundle, err := upload.ScanModel(dir, nil, nil, j.Config.Limits)
+	if err != nil {
+		return outcome{}, err
+	}
+	uri, err := bundle.Send(ctx, j.inputs.Registry.Artifacts(j.rev.Ref.Namespace), j.out.Progress)
+	if err != nil {
+		return outcome{}, err
+	}
+	j.out.Note("copied to the registry, where pods can read it")
+	return outcome{moved: true, model: revision.Model{
+		From: inputs.Pin(uri, bundle.Listing), Copied: true, Digest: result.Digest, Files: result.Files, Bytes: result.Bytes, Verified: result.Verified,
+	}}, nil
+}
