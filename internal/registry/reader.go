@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 	"sync"
@@ -101,9 +100,9 @@ func (r *Reader) Manifest(ctx context.Context, reference string) (Manifest, erro
 	return Manifest{}, repo.invalid(id, "its indexes nest too deeply")
 }
 
-// OpenBlob reads length bytes from offset of a blob in the reference's
-// repository, or fewer if the blob ends first. The caller checks them.
-func (r *Reader) OpenBlob(ctx context.Context, reference, digest string, offset, length int64) (io.ReadCloser, error) {
+// GetBlob asks for a blob in the reference's repository; byteRange is a Range
+// header, or empty. The answer is a 200, 206 or 416, which the caller checks.
+func (r *Reader) GetBlob(ctx context.Context, reference, digest, byteRange string) (*http.Response, error) {
 	repo, _, err := r.locate(reference)
 	if err != nil {
 		return nil, err
@@ -111,14 +110,16 @@ func (r *Reader) OpenBlob(ctx context.Context, reference, digest string, offset,
 	if _, err := v1.NewHash(digest); err != nil {
 		return nil, fault.Permanent(fault.InvalidImage, "%.100q is not the digest of a blob", digest)
 	}
-	if length == 0 {
-		return http.NoBody, nil
+	req := request{method: http.MethodGet, path: "blobs/" + digest, header: http.Header{"Accept-Encoding": {"identity"}}}
+	if byteRange != "" {
+		req.header.Set("Range", byteRange)
 	}
-	body, err := repo.openBlob(ctx, digest, offset, length)
-	if errors.Is(err, errNoBlob) {
+	resp, err := repo.do(ctx, req, http.StatusOK, http.StatusPartialContent, http.StatusNotFound, http.StatusRequestedRangeNotSatisfiable)
+	if err == nil && resp.StatusCode == http.StatusNotFound {
+		resp.Body.Close()
 		return nil, fault.Permanent(fault.ImageNotFound, "%s lacks the blob %s: push the image again", repo.name, digest)
 	}
-	return body, err
+	return resp, err
 }
 
 // onlyTLS keeps a registry from sending its reader on to plain HTTP.

@@ -1,7 +1,7 @@
 // Package hub reads hf:// URIs: model repositories on the Hugging Face Hub and its mirrors.
 //
-// A file's Key is COMMIT/PATH. It has no Version, so that a store still knows
-// it in a later commit. The Key of a ref in the cache layout is the commit alone.
+// A file's Key is COMMIT/PATH, so it can be read whatever Path a layout gives it.
+// The Key of a ref in the cache layout is the commit alone, which is also its content.
 package hub
 
 import (

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/registry"
 	"github.com/slipway-ml/slipway/internal/source"
+	"github.com/slipway-ml/slipway/internal/source/web"
 )
 
 type images struct{ reader *registry.Reader }
@@ -43,11 +44,14 @@ func (s images) Resolve(ctx context.Context, uri string) (source.Listing, error)
 
 // Open finds a blob by the file's checksum, so a tag that has moved does not matter.
 func (s images) Open(ctx context.Context, uri string, file source.File, offset, length int64) (io.ReadCloser, error) {
-	body, err := s.reader.OpenBlob(ctx, reference(uri), file.Checksum, offset, length)
+	if length == 0 {
+		return http.NoBody, nil
+	}
+	resp, err := s.reader.GetBlob(ctx, reference(uri), file.Checksum, web.Range(file, offset, length)) //nolint:bodyclose // Body takes it over.
 	if err != nil {
 		return nil, explain(uri, err)
 	}
-	return body, nil
+	return web.Body(uri, resp, file, offset, length)
 }
 
 func reference(uri string) string {
