@@ -58,6 +58,14 @@ func Is(err error, reasons ...fault.Reason) bool {
 	return err != nil && slices.Contains(reasons, fault.Of(err).Reason)
 }
 
+// UnlessRefused forgives a store that will never answer a question which pinning can do without.
+func UnlessRefused(err error) error {
+	if Is(err, fault.SourceDenied, fault.InvalidSource, fault.SourceNotFound, fault.SourceChanged) {
+		return nil
+	}
+	return err
+}
+
 // Changed is the error for a pinned version that is gone.
 func Changed(at Location) error {
 	return fault.Permanent(fault.SourceChanged, "%s has changed since it was pinned; apply again to pin what is there now", at.Name)
@@ -135,9 +143,4 @@ func hostOf(err error) string {
 		return failed.host
 	}
 	return "the server"
-}
-
-func answered(err error) bool {
-	_, ok := errors.AsType[*Answer](err)
-	return ok
 }

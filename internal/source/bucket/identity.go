@@ -2,6 +2,7 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,8 @@ import (
 type Fallback struct {
 	// Find returns nil if the identity can be had.
 	Find func(context.Context) error
+	// Expected means that a variable names the service, so that its silence is an outage.
+	Expected bool
 
 	found  atomic.Bool
 	mu     sync.Mutex
@@ -23,9 +26,12 @@ type Fallback struct {
 	failed time.Time
 }
 
+// Found reports whether the identity is in use.
+func (f *Fallback) Found() bool { return f != nil && f.found.Load() }
+
 // Do runs a request, and once more with the identity if it was refused without.
 func (f *Fallback) Do(ctx context.Context, request func(identified bool) error) error {
-	identified := f != nil && f.found.Load()
+	identified := f.Found()
 	refusal := request(identified)
 	if f == nil || identified || !Is(refusal, fault.SourceDenied) {
 		return refusal
@@ -34,8 +40,8 @@ func (f *Fallback) Do(ctx context.Context, request func(identified bool) error) 
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if f := fault.Of(err); f.Kind == fault.KindTransient && answered(err) {
-			return err // The service is there, so it may well recover.
+		if f.mayRecover(err) {
+			return err
 		}
 		return fmt.Errorf("no cloud identity was found (%s), and %w", err.Error(), refusal)
 	}
@@ -51,10 +57,16 @@ func (f *Fallback) find(ctx context.Context) error {
 	}
 	f.err = f.Find(ctx)
 	f.found.Store(f.err == nil)
-	if f.err != nil && ctx.Err() == nil && !answered(f.err) {
+	if f.err != nil && ctx.Err() == nil && !f.mayRecover(f.err) {
 		f.failed = time.Now()
 	}
 	return f.err
+}
+
+// mayRecover tells a service that is in trouble from one that is not there.
+func (f *Fallback) mayRecover(err error) bool {
+	_, answered := errors.AsType[*Answer](err)
+	return fault.Of(err).Kind == fault.KindTransient && (answered || f.Expected)
 }
 
 // Token keeps a bearer token until shortly before it expires.

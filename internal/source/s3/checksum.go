@@ -113,7 +113,7 @@ func (c *client) partSize(ctx context.Context, at bucket.Location, head *s3.Head
 		group.Go(func() error {
 			part, err := c.head(ctx, at, s3.HeadObjectInput{PartNumber: &number})
 			if err != nil {
-				return unlessRefused(err)
+				return bucket.UnlessRefused(err)
 			}
 			if aws.ToInt32(part.PartsCount) == parts {
 				sizes[i] = aws.ToInt64(part.ContentLength)

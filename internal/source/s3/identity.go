@@ -62,7 +62,7 @@ func (s settings) identify() (identity, error) {
 	default:
 		if provider := s.metadataKeys(); provider != nil {
 			id.fallbackKeys = cached("the metadata service", provider, "check the role of the pod or instance")
-			id.fallback = &bucket.Fallback{Find: func(ctx context.Context) error {
+			id.fallback = &bucket.Fallback{Expected: c.Get("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") != "", Find: func(ctx context.Context) error {
 				_, err := id.fallbackKeys.Retrieve(ctx)
 				if known, ok := errors.AsType[*fault.Error](err); ok {
 					return known

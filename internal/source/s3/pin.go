@@ -54,7 +54,7 @@ func (c *client) retain(ctx context.Context, at bucket.Location, files []source.
 		return nil
 	}
 	if _, err := c.head(ctx, at.Of(files[first]), s3.HeadObjectInput{VersionId: &versions[first]}); err != nil {
-		return unlessRefused(err)
+		return bucket.UnlessRefused(err)
 	}
 	for i, id := range versions {
 		if id != "" {
@@ -62,12 +62,4 @@ func (c *client) retain(ctx context.Context, at bucket.Location, files []source.
 		}
 	}
 	return nil
-}
-
-// unlessRefused forgives a server that will never answer a question which pinning can do without.
-func unlessRefused(err error) error {
-	if bucket.Is(err, fault.SourceDenied, fault.InvalidSource, fault.SourceNotFound, fault.SourceChanged) {
-		return nil
-	}
-	return err
 }

@@ -5,11 +5,14 @@ package buckettest
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +20,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/slipway-ml/slipway/internal/source"
 )
 
 // Object is a version of an object.
@@ -167,4 +172,35 @@ func Transport(t testing.TB) *http.Transport {
 	}}
 	t.Cleanup(transport.CloseIdleConnections)
 	return transport
+}
+
+// Sum returns a hash that source.NewHash knows, in base64.
+func Sum(algorithm string, data []byte) string {
+	h := source.NewHash(algorithm, int64(len(data)))
+	h.Write(data)
+	return base64.StdEncoding.EncodeToString(h.Sum(nil))
+}
+
+// Offline returns a transport that connects to nothing: it notes each request, and refuses it with a 403.
+func Offline(t testing.TB) (*http.Transport, *[]*http.Request) {
+	transport, r := Transport(t), &recorder{}
+	transport.RegisterProtocol("http", r)
+	transport.RegisterProtocol("https", r)
+	return transport, &r.seen
+}
+
+type recorder struct{ seen []*http.Request }
+
+func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
+	r.seen = append(r.seen, req)
+	return &http.Response{StatusCode: http.StatusForbidden, Header: http.Header{}, Body: http.NoBody, Request: req}, nil
+}
+
+// File writes one that lasts as long as the test, and returns its path.
+func File(t testing.TB, content string) string {
+	name := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return name
 }
