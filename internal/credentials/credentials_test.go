@@ -133,7 +133,7 @@ func TestSuits(t *testing.T) {
 		"s3":      "awsAccessKeyID=i awsSecretAccessKey=k",
 		"gcs":     "gcloud-application-credentials.json={}",
 		"azure":   "AZURE_STORAGE_ACCESS_KEY=k AZURE_ACCOUNT_NAME=acme",
-		"azurite": "AZURE_STORAGE_ACCESS_KEY=k AZURE_SERVICE_URL=http://azurite:10000/dev",
+		"service": "AZ_CLIENT_ID=c AZURE_SERVICE_URL=https://dev.blob.core.windows.net",
 		"web":     "https-host=models.test headers={}",
 		"hub":     "HF_TOKEN=t",
 		"docker":  `.dockerconfigjson={"auths":{"r.test:5000":{},"https://index.docker.io/v1/":{}}}`,
@@ -143,7 +143,7 @@ func TestSuits(t *testing.T) {
 		"s3://b/m": "s3", "gs://b/m": "gcs", "hf://o/n": "hub", "mine:b/m": "rclone", "mine://b/m": "rclone",
 		"https://acme.blob.core.windows.net/c/m": "azure", "https://acme.z7.blob.storage.azure.net/c/m": "azure",
 		"https://other.blob.core.windows.net/c/m": "", "https://acme.blob.core.windows.net.test/c/m": "",
-		"http://azurite:10000/dev/c/m": "azurite", "https://Models.test:8443/m": "web", "https://models.test.example/m": "",
+		"https://dev.blob.core.windows.net/c/m": "service", "https://Models.test:8443/m": "web", "https://models.test.example/m": "",
 		"oci://r.test:5000/m:1": "docker", "oci://team/m:1": "docker", "oci://r.test/m:1": "", "file:///m": "",
 	} {
 		for name, keys := range secrets {
@@ -178,7 +178,10 @@ func TestRemote(t *testing.T) {
 			"z:c/a b", "Z_TYPE=azureblob Z_ACCOUNT=acme Z_KEY=k", "https://acme.blob.core.windows.net/c/a%20b",
 			around + " AZURE_ACCOUNT_NAME=acme AZURE_STORAGE_ACCESS_KEY=k AZURE_SERVICE_URL=https://acme.blob.core.windows.net", true,
 		},
-		{"z:c/m", "Z_TYPE=azureblob Z_SAS_URL=http://z/dev/c?sig=s", "http://z/dev/c/m", around + " AZURE_STORAGE_SAS_TOKEN=sig=s AZURE_SERVICE_URL=http://z/dev", true},
+		{
+			"z:c/m", "Z_TYPE=azureblob Z_SAS_URL=https://acme.blob.core.chinacloudapi.cn/c?sig=s", "https://acme.blob.core.chinacloudapi.cn/c/m",
+			around + " AZURE_STORAGE_SAS_TOKEN=sig=s AZURE_SERVICE_URL=https://acme.blob.core.chinacloudapi.cn", true,
+		},
 	} {
 		given := source.Credentials{Vars: parse(around), Ambient: true}
 		for option, value := range parse(c.options) {

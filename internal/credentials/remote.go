@@ -20,6 +20,9 @@ const (
 
 var remoteForm = regexp.MustCompile(`(?s)^([\w.+-]+):(.*)$`)
 
+// neutral variables describe the network, and so hold for every remote.
+var neutral = []string{"AWS_CA_BUNDLE", "AZURE_AUTHORITY_HOST"}
+
 // remote is a path in one of rclone's remotes.
 type remote struct {
 	// prefix starts the names of its options in c.
@@ -59,12 +62,15 @@ func (r remote) enabled(option string) bool {
 }
 
 // IsRemote reports whether the URI names an rclone remote that c defines, and
-// fails if that is of a type which [Remote] does not know.
+// fails if [Remote] can make no URI of it.
 func IsRemote(uri string, c source.Credentials) (bool, error) {
 	r, ok := remoteOf(uri, c)
 	if ok && !slices.Contains([]string{"s3", googleType, "azureblob"}, r.kind) {
 		return true, fault.Permanent(fault.Unsupported,
 			"%sTYPE names a type of rclone remote that Slipway does not read; it reads s3, %s and azureblob", r.prefix, googleType)
+	}
+	if ok && r.kind == "azureblob" && r.account() == "" && r.option("SAS_URL") == "" && !strings.Contains(r.option("ENDPOINT"), "://") {
+		return true, fault.Permanent(fault.InvalidSource, "the rclone remote names no storage account; set %sACCOUNT or %[1]sSAS_URL", r.prefix)
 	}
 	return ok, nil
 }
@@ -97,7 +103,7 @@ func (r remote) credentials(s service, own map[string]string, inherit bool) sour
 	given := source.Credentials{Vars: own}
 	switch {
 	case !inherit || given.Get(s.keys...) != "":
-		maps.DeleteFunc(around.Vars, func(name, _ string) bool { return s.owns(name) && name != "AWS_CA_BUNDLE" })
+		maps.DeleteFunc(around.Vars, func(name, _ string) bool { return s.owns(name) && !slices.Contains(neutral, name) })
 	case given.Get(s.endpoints...) != "":
 		drop(around.Vars, s.endpoints)
 	}
@@ -138,16 +144,19 @@ func (r remote) google() source.Credentials {
 	if !r.enabled("ANONYMOUS") {
 		own[source.GoogleKeyJSON] = r.option("SERVICE_ACCOUNT_CREDENTIALS")
 		own["GOOGLE_APPLICATION_CREDENTIALS"] = r.option("SERVICE_ACCOUNT_FILE")
-		own["GOOGLE_OAUTH_ACCESS_TOKEN"] = r.option("ACCESS_TOKEN")
 	}
 	return r.credentials(google, own, !r.enabled("ANONYMOUS"))
 }
 
-func (r remote) azure() (string, source.Credentials) {
-	account := r.option("ACCOUNT")
+func (r remote) account() string {
 	if r.enabled("ENV_AUTH") {
-		account = cmp.Or(account, r.c.Get("AZURE_STORAGE_ACCOUNT_NAME"))
+		return cmp.Or(r.option("ACCOUNT"), r.c.Get("AZURE_STORAGE_ACCOUNT_NAME"))
 	}
+	return r.option("ACCOUNT")
+}
+
+func (r remote) azure() (string, source.Credentials) {
+	account := r.account()
 	own := map[string]string{
 		"AZURE_ACCOUNT_NAME":       account,
 		"AZURE_STORAGE_ACCESS_KEY": r.option("KEY"),
@@ -167,6 +176,10 @@ func (r remote) azure() (string, source.Credentials) {
 	}
 	endpoint = strings.TrimRight(endpoint, "/")
 	own["AZURE_SERVICE_URL"] = endpoint
-	uri := endpoint + (&url.URL{Path: "/" + r.path}).EscapedPath()
-	return uri, r.credentials(azure, own, r.enabled("ENV_AUTH") || r.enabled("USE_MSI"))
+	// The source knows its URIs by Azure's host names, and takes any other endpoint from the variable.
+	uri := url.URL{Scheme: "https", Host: cmp.Or(account, "emulator") + ".blob.core.windows.net", Path: "/" + r.path}
+	if host := azureHostOf(endpoint); host != nil {
+		uri.Host = host[0]
+	}
+	return uri.String(), r.credentials(azure, own, r.enabled("ENV_AUTH") || r.enabled("USE_MSI"))
 }

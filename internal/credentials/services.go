@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/url"
 	"regexp"
@@ -27,7 +28,7 @@ var (
 	}
 	google = service{
 		prefixes:  []string{"GOOGLE_", "STORAGE_EMULATOR_HOST"},
-		keys:      []string{source.GoogleKeyJSON, "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_OAUTH_ACCESS_TOKEN"},
+		keys:      []string{source.GoogleKeyJSON, "GOOGLE_APPLICATION_CREDENTIALS"},
 		endpoints: []string{"STORAGE_EMULATOR_HOST"},
 	}
 	azure = service{
@@ -91,22 +92,27 @@ func Suits(uri string, s Secret) bool {
 		return hasLogin(c.Get(source.DockerConfigJSON), rest)
 	case "http", "https":
 		u, err := url.Parse(strings.ToLower(uri))
-		return err == nil && (c.Get(u.Host+headersSuffix, u.Hostname()+headersSuffix) != "" || suitsAzure(u, c))
+		return err == nil && (c.Get(u.Host+headersSuffix, u.Hostname()+headersSuffix) != "" || suitsAzure(uri, c))
 	}
 	return false
 }
 
-func suitsAzure(u *url.URL, c source.Credentials) bool {
-	if endpoint := c.Get(azure.endpoints...); endpoint != "" {
-		given, err := url.Parse(endpoint)
-		return err == nil && strings.EqualFold(given.Host, u.Host)
+// azureHostOf returns a URL's host and its storage account, or nil if the host is not Azure's.
+func azureHostOf(address string) []string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil
 	}
-	host := azureHost.FindStringSubmatch(u.Hostname())
-	if host == nil {
-		return false
+	return azureHost.FindStringSubmatch(strings.ToLower(u.Hostname()))
+}
+
+func suitsAzure(uri string, c source.Credentials) bool {
+	account := c.Get("AZURE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT", "AZURE_STORAGE_ACCOUNT_NAME")
+	if given := azureHostOf(c.Get(azure.endpoints...)); given != nil {
+		account = cmp.Or(account, given[1])
 	}
-	account := c.Get("AZURE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT")
-	return (account == "" || strings.EqualFold(account, host[1])) && (azure.in(c) || c.Get("AZURE_CLIENT_ID") != "")
+	host := azureHostOf(uri)
+	return host != nil && (account == "" || strings.EqualFold(account, host[1])) && (azure.in(c) || c.Get("AZURE_CLIENT_ID") != "")
 }
 
 // hasLogin reports whether a Docker config has an entry for an image's registry.

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/credentials"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
+	"github.com/slipway-ml/slipway/internal/source/azure"
 )
 
 // modelsDir is where servers read. As a URI, it means that KServe's agent brings the models.
@@ -19,7 +20,6 @@ const modelsDir = "/mnt/models"
 var (
 	schemeForm  = regexp.MustCompile(`^([\w.+-]+):`)
 	archiveName = regexp.MustCompile(`(?i)\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz))$`)
-	azureBlob   = regexp.MustCompile(`\.blob\.(core\.windows\.net|storage\.azure\.net)$`)
 	azureFiles  = regexp.MustCompile(`\.file\.(core\.windows\.net|storage\.azure\.net)$`)
 )
 
@@ -115,12 +115,10 @@ func (env environment) locateURL(uri string) (origin, error) {
 		// The URL is not repeated: a password in a malformed one could be anywhere.
 		return origin{}, fault.Permanent(fault.InvalidSource, "the URI is not a valid URL, such as https://host/path/model.bin")
 	}
-	host := strings.ToLower(u.Hostname())
-	service := strings.TrimRight(env.creds.Get("AZURE_SERVICE_URL"), "/")
 	switch {
-	case azureFiles.MatchString(host):
+	case azureFiles.MatchString(strings.ToLower(u.Hostname())):
 		return origin{}, lacking("Azure Files")
-	case azureBlob.MatchString(host), strings.HasPrefix(uri, service+"/"):
+	case azure.Takes(uri):
 		return origin{uri: uri, creds: env.creds, archives: true}, nil
 	case strings.HasSuffix(strings.TrimRight(u.Path, "/"), ".git"):
 		return origin{}, lacking("Git repositories")
