@@ -21,6 +21,10 @@ const maxExpansions = 3
 // digest is the model's, if it is known. While gc runs there, the error says to wait.
 func (r *Runner) Seed(ctx context.Context, rev *revision.Revision, m spec.Model, from revision.Files, digest string, out Output) (api.Fetched, error) {
 	args := slices.Concat([]string{from.URI, "--store", storeDir}, fetchpod.Listing(rev.Defaults, from), fetchpod.Checks(m, digest))
+	// A seeder that died could not cancel the Jobs of the revision that this one superseded.
+	if err := r.jobs.RemoveAll(ctx, rev.Ref.Namespace, roleSeed.Before(rev)); err != nil {
+		return api.Fetched{}, err
+	}
 	need := from.Bytes
 	for expansions := 0; ; expansions++ {
 		claim, err := r.claimFor(ctx, rev, need, out)

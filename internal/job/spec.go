@@ -51,6 +51,11 @@ func Of(ref events.Ref, number int) string {
 	return kube.Managed + "," + set.String()
 }
 
+// Before matches the Jobs of a role that are for the service's earlier revisions.
+func (r Role) Before(rev *revision.Revision) string {
+	return fmt.Sprintf("%s,%s=%s,%s<%d", Of(rev.Ref, 0), labelRole, r, labelRevision, rev.Number)
+}
+
 // New returns a Job that runs the pod's first container once, outside any service mesh.
 // It is named for its role alone, so a namespace has one such at a time.
 func New(namespace string, role Role, pod corev1.PodTemplateSpec) *batchv1.Job {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/fetchjob"
+	"github.com/slipway-ml/slipway/internal/job"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/services/deployer/target"
@@ -20,6 +22,7 @@ import (
 // Target is the Kubernetes target.
 type Target struct {
 	cluster        *cluster.Cluster
+	jobs           *fetchjob.Runner
 	gateway        *gatewayCheck
 	skipRouteCheck bool
 	log            zerolog.Logger
@@ -38,6 +41,7 @@ func New(cfg config.Config, log zerolog.Logger) (*Target, error) {
 	}
 	return &Target{
 		cluster:        c,
+		jobs:           fetchjob.New(c, cfg),
 		gateway:        newGatewayCheck(),
 		skipRouteCheck: cfg.Kubernetes.SkipRouteCheck,
 		log:            log,
@@ -69,7 +73,7 @@ func (t *Target) Prepare(ctx context.Context, rev *revision.Revision) error {
 // A goal that is older than what the cluster holds changes nothing, and is an error.
 func (t *Target) Sync(ctx context.Context, goal target.Goal) (target.Report, error) {
 	if goal.Revision == nil {
-		gone, err := t.Remove(ctx, goal.Ref, goal.Order)
+		gone, err := t.takeDown(ctx, goal.Ref, goal.Order)
 		return target.Report{Ready: gone}, err
 	}
 	return guarded(ctx, t, goal.Ref, goal.Order, func(ctx context.Context, live cluster.Objects) (target.Report, error) {
@@ -77,8 +81,23 @@ func (t *Target) Sync(ctx context.Context, goal target.Goal) (target.Report, err
 	})
 }
 
-// Remove deletes the service's objects. It is gone once they and its pods are.
+// Remove deletes the service's objects, and the Jobs that no worker was there to cancel. It is gone once they and their pods are.
 func (t *Target) Remove(ctx context.Context, ref events.Ref, order revision.Order) (bool, error) {
+	if gone, err := t.takeDown(ctx, ref, order); !gone {
+		return false, err
+	}
+	if err := t.jobs.Cancel(ctx, ref, 0); err != nil {
+		return false, err
+	}
+	pods, err := t.cluster.PodsIn(ref.Namespace).List(ctx, job.Of(ref, 0))
+	if err != nil {
+		return false, cluster.Unavailable(err)
+	}
+	return len(pods) == 0, nil
+}
+
+// takeDown deletes what serves. It leaves Jobs alone, since a newer revision may be seeding.
+func (t *Target) takeDown(ctx context.Context, ref events.Ref, order revision.Order) (bool, error) {
 	t.gateway.forget(ref)
 	return guarded(ctx, t, ref, order, func(ctx context.Context, live cluster.Objects) (bool, error) {
 		if owned := live.Owned(ref); len(owned) > 0 {
