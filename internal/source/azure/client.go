@@ -97,14 +97,7 @@ func (c *client) read(ctx context.Context, r bucket.Range) (io.ReadCloser, error
 	}
 	out, err := b.DownloadStream(ctx, options)
 	if err != nil {
-		err = c.explain(r.At, err)
-		if r.File.Retained && bucket.Is(err, fault.SourceNotFound) {
-			// A version that has expired is missing just as a removed blob is.
-			if _, statErr := c.Stat(ctx, r.At); statErr == nil {
-				err = bucket.Changed(r.At)
-			}
-		}
-		return nil, err
+		return nil, r.Diagnose(ctx, c, c.explain(r.At, err))
 	}
 	reply := bucket.Reply{Body: out.Body, ContentRange: value(out.ContentRange), Length: -1, Version: unquote(out.ETag)}
 	if r.File.Retained {

@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -20,6 +21,21 @@ type Range struct {
 
 // Header is the value of the Range header.
 func (r Range) Header() string { return fmt.Sprintf("bytes=%d-%d", r.Offset, r.Offset+r.Length-1) }
+
+// Diagnose tells, after a read failed with err, an object that was overwritten
+// from one that was removed. Stores answer alike for both, and each in its own way.
+func (r Range) Diagnose(ctx context.Context, store Store, err error) error {
+	if !Is(err, fault.SourceNotFound, fault.SourceChanged) {
+		return err
+	}
+	switch _, now := stat(ctx, store, r.At); {
+	case now == nil:
+		return Changed(r.At)
+	case Is(now, fault.SourceNotFound):
+		return fault.Permanent(fault.SourceNotFound, "%s was removed after it was pinned; put it back, or apply again to pin what is there now", r.At.Name)
+	}
+	return err
+}
 
 // Reply is a store's answer to a Range.
 type Reply struct {

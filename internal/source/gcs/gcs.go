@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/api/storage/v1"
 
-	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/source/bucket"
 )
@@ -85,14 +84,8 @@ func (o origin) Open(ctx context.Context, uri string, file source.File, offset, 
 		get.Header().Set("Range", r.Header())
 		return get.Download()
 	})
-	if bucket.Is(err, fault.SourceNotFound) {
-		// A generation that was overwritten is missing just as a removed object is.
-		if _, statErr := c.Stat(ctx, r.At); statErr == nil {
-			err = bucket.Changed(r.At)
-		}
-	}
 	if err != nil {
-		return nil, err
+		return nil, r.Diagnose(ctx, c, err)
 	}
 	return r.Read(bucket.Reply{
 		Body: resp.Body, ContentRange: resp.Header.Get("Content-Range"), Length: resp.ContentLength, Version: resp.Header.Get("X-Goog-Generation"),

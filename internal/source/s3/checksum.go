@@ -110,15 +110,9 @@ func (c *client) partSize(ctx context.Context, at bucket.Location, head *s3.Head
 	sizes := make([]int64, len(numbers))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, number := range numbers {
-		group.Go(func() error {
-			part, err := c.head(ctx, at, s3.HeadObjectInput{PartNumber: &number})
-			if err != nil {
-				return bucket.UnlessRefused(err)
-			}
-			if aws.ToInt32(part.PartsCount) == parts {
-				sizes[i] = aws.ToInt64(part.ContentLength)
-			}
-			return nil
+		group.Go(func() (err error) {
+			sizes[i], err = c.measurePart(ctx, at, head, number, parts)
+			return bucket.UnlessRefused(err)
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -130,4 +124,24 @@ func (c *client) partSize(ctx context.Context, at bucket.Location, head *s3.Head
 		return 0, nil
 	}
 	return size, nil
+}
+
+// measurePart returns 0 unless the server agrees on the number of parts.
+func (c *client) measurePart(ctx context.Context, at bucket.Location, whole *s3.HeadObjectOutput, number, parts int32) (int64, error) {
+	part, err := c.head(ctx, at, s3.HeadObjectInput{PartNumber: &number})
+	if err != nil || aws.ToInt32(part.PartsCount) != parts {
+		return 0, err
+	}
+	if size := aws.ToInt64(part.ContentLength); parts == 1 || size != aws.ToInt64(whole.ContentLength) {
+		return size, nil
+	}
+	// SeaweedFS gives the object's size for a HEAD of a part, and the part's only for a GET.
+	ctx, cancel := bucket.Patient(ctx)
+	defer cancel()
+	out, err := call(ctx, c, at, c.api.GetObject, &s3.GetObjectInput{Bucket: &at.Bucket, Key: &at.Key, PartNumber: &number})
+	if err != nil {
+		return 0, err
+	}
+	out.Body.Close()
+	return aws.ToInt64(out.ContentLength), nil
 }

@@ -113,8 +113,6 @@ func (c *client) explain(at bucket.Location, err error) error {
 	if _, classified := errors.AsType[*fault.Error](err); !classified {
 		if a, ok := errors.AsType[*bucket.Answer](err); ok {
 			switch a.Code {
-			case "NoSuchVersion":
-				return bucket.Changed(at)
 			case "ExpiredToken", "InvalidToken", "TokenRefreshRequired":
 				return bucket.Denied(at.Name, a, c.advice)
 			case "AuthorizationHeaderMalformed", "PermanentRedirect":

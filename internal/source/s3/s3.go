@@ -71,7 +71,7 @@ func (o origin) Open(ctx context.Context, uri string, file source.File, offset, 
 	}
 	out, err := call(ctx, c, r.At, c.api.GetObject, in)
 	if err != nil {
-		return nil, err
+		return nil, r.Diagnose(ctx, c, err)
 	}
 	reply := bucket.Reply{Body: out.Body, ContentRange: aws.ToString(out.ContentRange), Length: -1, Version: unquote(out.ETag)}
 	if file.Retained {
