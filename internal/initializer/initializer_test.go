@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -138,6 +139,48 @@ func TestAFailureLeavesTheDestinationAsItWas(t *testing.T) {
 	server.OnDownload(nil)
 	write(t, dir+"/b.bin/in-the-way", "")
 	sourcetest.WantFault(t, initialize(t, server.Vars(), Pair{s3test.URI("m"), dir}), fault.KindPermanent, fault.InvalidRequest, "b.bin")
+}
+
+func TestARestartResumes(t *testing.T) {
+	want := files{"a.bin": strings.Repeat("a", 1<<20), "b.bin": "last"}
+	server := bucket(t, files{"m/a.bin": want["a.bin"], "m/b.bin": want["b.bin"]})
+	dir := t.TempDir()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	server.OnDownload(func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		if strings.HasSuffix(r.URL.Path, "a.bin") {
+			next(w, r)
+			return
+		}
+		for ctx.Err() == nil && bytesUnder(dir) < 1<<20 {
+			time.Sleep(5 * time.Millisecond)
+		}
+		stop()
+		<-r.Context().Done()
+	})
+	in := Initializer{Environment: source.Credentials{Vars: server.Vars()}, Limits: config.Default().Limits, Log: func(string) {}}
+	if err := in.Run(ctx, []Pair{{s3test.URI("m"), dir}}); !errors.Is(err, context.Canceled) {
+		t.Fatalf("the first run: %v", err)
+	}
+	if _, err := os.Stat(dir + "/a.bin"); err == nil {
+		t.Error("a file of an unfinished model bears its name")
+	}
+	if kept := bytesUnder(dir); kept < 1<<20 {
+		t.Errorf("only %d bytes were kept to resume from", kept)
+	}
+	server.OnDownload(nil)
+	must(t, initialize(t, server.Vars(), Pair{s3test.URI("m"), dir}))
+	holds(t, dir, want)
+}
+
+func bytesUnder(dir string) (total int64) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			total += info.Size()
+		}
+		return nil
+	})
+	return total
 }
 
 func TestUnpacksWhenKServeWould(t *testing.T) {
