@@ -111,7 +111,10 @@ func TestFetchNoticesADamagedStore(t *testing.T) {
 	st, req := newStore(t), pin(t, "file://"+write(t.TempDir(), files{"a": "good"}))
 	must(engine().Seed(t.Context(), st, req))
 	path, _ := st.File(sum([]byte("good")), 4)
+	// Like a fault of the disk, this leaves the size and the time as they were.
+	sealedAt := must(os.Stat(path)).ModTime()
 	write(filepath.Dir(path), files{filepath.Base(path): "evil"})
+	must(0, os.Chtimes(path, sealedAt, sealedAt))
 	dir := t.TempDir()
 	_, err := engine().Fetch(t.Context(), req, dir, st)
 	sourcetest.WantFault(t, err, fault.KindTransient, fault.ChecksumMismatch)

@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -26,6 +28,9 @@ func TestMain(m *testing.M) {
 	}
 	ctx, e := context.Background(), engine()
 	e.IdleTimeout = time.Hour
+	if strings.Contains(uri, "?ranges") {
+		e.RangeBytes = rangeBytes
+	}
 	req := transfer.Request{URI: uri, Listing: must(e.Resolve(ctx, uri))}
 	if mode == "seed" {
 		must(e.Seed(ctx, must(store.Open(dir)), req))
@@ -50,13 +55,10 @@ func start(t *testing.T, mode, uri, dir string) *exec.Cmd {
 
 func awaitHalf(t *testing.T, dir string) {
 	testkit.Eventually(t, "half of the file is on disk", func() error {
-		found := must(filepath.Glob(dir + "/*/*"))
-		for _, path := range found {
-			if info, err := os.Stat(path); err == nil && info.Size() == half {
-				return nil
-			}
+		if found := transfer.Written(dir); found != half {
+			return fmt.Errorf("found %d bytes", found)
 		}
-		return fmt.Errorf("found %q", found)
+		return nil
 	})
 }
 
@@ -102,6 +104,81 @@ func TestKilledHalfWay(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestKilledWithEveryRangeHalfDone(t *testing.T) {
+	for name, c := range map[string]struct {
+		meanwhile func(partial string)
+		fetched   int64
+	}{
+		"killed": {func(string) {}, half},
+		// The journal reached the disk and a page of the file did not. The origin has no checksum to tell.
+		"a power cut loses a page": {func(partial string) {
+			f := must(os.OpenFile(partial, os.O_WRONLY, 0))
+			defer f.Close()
+			must(f.WriteAt(make([]byte, 4096), 3*rangeBytes))
+		}, half + rangeBytes/2},
+		"a power cut loses the file's content": {func(partial string) { must(0, os.Truncate(partial, 0)) }, size},
+		"a power cut garbles the journal": {func(partial string) {
+			must(0, os.WriteFile(partial+store.JournalSuffix, weights[:999], 0o600))
+		}, size},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var killed atomic.Bool
+			st, o := newStore(t), serve(t, weights, versioned, times(100, func(w http.ResponseWriter, r *http.Request) {
+				if !killed.Load() {
+					w = &stalling{ResponseWriter: w, left: rangeBytes / 2, until: r.Context().Done()}
+				}
+				send(weights)(w, r)
+			})...)
+			child := start(t, "seed", o.uri+"?ranges", st.Dir())
+			awaitHalf(t, st.Dir())
+			must(0, child.Process.Kill())
+			_ = child.Wait()
+			killed.Store(true)
+			wantFiles(t, st.Dir()+"/files", nil)
+			c.meanwhile(must(filepath.Glob(st.Dir() + "/tmp/*.part"))[0])
+
+			result := must(ranged().Seed(t.Context(), must(store.Open(st.Dir())), pin(t, o.uri+"?ranges")))
+			wantTree(t, st, result, model)
+			wantFiles(t, st.Dir()+"/tmp", nil)
+			if result.Fetched != c.fetched {
+				t.Errorf("fetched %d bytes, want %d", result.Fetched, c.fetched)
+			}
+		})
+	}
+}
+
+// stalling sends the first bytes of an answer, and then nothing.
+type stalling struct {
+	http.ResponseWriter
+	left  int
+	until <-chan struct{}
+}
+
+func (s *stalling) Write(data []byte) (int, error) {
+	n, err := s.ResponseWriter.Write(data[:min(len(data), s.left)])
+	if s.left -= n; s.left == 0 {
+		s.ResponseWriter.(http.Flusher).Flush()
+		<-s.until
+		err = http.ErrAbortHandler
+	}
+	return n, err
+}
+
+func TestCollectBesideATransferAndAfterItsDeath(t *testing.T) {
+	t.Parallel()
+	st, o := newStore(t), serve(t, weights, versioned, upTo(half, hang))
+	child := start(t, "seed", o.uri, st.Dir())
+	awaitHalf(t, st.Dir())
+	during := collect(t, st)
+	must(0, child.Process.Kill())
+	_ = child.Wait()
+	after := collect(t, st)
+	if result := must(engine().Seed(t.Context(), st, pin(t, o.uri))); result.Fetched != half {
+		t.Errorf("fetched %d bytes after collecting %+v and %+v", result.Fetched, during, after)
 	}
 }
 

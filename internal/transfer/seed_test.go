@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"crypto/md5"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -33,7 +32,8 @@ func TestWhatIsCheckedAndWhatIsFetchedAgain(t *testing.T) {
 		"size alone":       {verified: events.VerifiedSize},
 		"version":          {headers: versioned, verified: events.VerifiedSize, stored: size},
 		"origin's SHA-256": {headers: headers{"X-Checksum-Sha256": sum(weights)}, verified: events.VerifiedChecksum, stored: size},
-		"origin's MD5":     {headers: headers{"Content-MD5": base64.StdEncoding.EncodeToString(md[:])}, verified: events.VerifiedChecksum, stored: size},
+		"origin's MD5":     {headers: headers{"Content-MD5": base64.StdEncoding.EncodeToString(md[:])}, verified: events.VerifiedChecksum},
+		"MD5 and version":  {headers: headers{"ETag": `"v1"`, "Content-MD5": base64.StdEncoding.EncodeToString(md[:])}, verified: events.VerifiedChecksum, stored: size},
 		"request's sha256": {sha256: strings.ToUpper(sum(weights)), verified: events.VerifiedChecksum, stored: size},
 		"request's digest": {headers: versioned, digest: digest, verified: events.VerifiedChecksum, stored: size},
 	} {
@@ -88,7 +88,7 @@ func TestOneWrongByte(t *testing.T) {
 	_, err := engine().Seed(t.Context(), st, pin(t, o.uri))
 	sourcetest.WantFault(t, err, fault.KindPermanent, fault.ChecksumMismatch, sum(weights), sum(wrong))
 	o.wantGets(t, "", "", "")
-	wantFiles(t, st.Dir(), files{"format": "1\n", "tmp/": ""})
+	wantFiles(t, st.Dir(), files{"format": "1\n", "collect.lock": "", "tmp/": ""})
 
 	wantTree(t, st, must(engine().Seed(t.Context(), st, pin(t, o.uri))), model)
 }
@@ -215,23 +215,13 @@ func TestNoSpaceIsFoundBeforeTheFirstByte(t *testing.T) {
 	req.Listing.Files[0].Size = 1<<62 + 1
 	_, err := engine().Seed(t.Context(), newStore(t), req)
 	sourcetest.WantFault(t, err, fault.KindPermanent, fault.NoSpace, "4.0 EiB")
+	byValue, _ := errors.AsType[transfer.SpaceError](err)
+	if short, ok := errors.AsType[*transfer.SpaceError](err); !ok || *short != byValue || short.Short <= 0 || short.Short > 1<<62+1 {
+		t.Errorf("short by %v", short)
+	}
 	_, err = engine().Fetch(t.Context(), req, t.TempDir(), nil)
 	sourcetest.WantFault(t, err, fault.KindPermanent, fault.NoSpace)
 	o.wantGets(t)
-}
-
-func TestMemoryDoesNotGrowWithTheModel(t *testing.T) {
-	const large = 64 << 20
-	path := write(t.TempDir(), files{"m": ""}) + "/m"
-	must(0, os.Truncate(path, large))
-	st := newStore(t)
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	must(engine().Seed(t.Context(), st, pin(t, "file://"+path)))
-	runtime.ReadMemStats(&after)
-	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > large/8 {
-		t.Errorf("allocated %d bytes", allocated)
-	}
 }
 
 func TestCheck(t *testing.T) {

@@ -99,15 +99,9 @@ type (
 	hubEntry struct {
 		Type string  `json:"type"`
 		Path string  `json:"path"`
-		Name string  `json:"rfilename"`
 		Size int64   `json:"size"`
 		OID  string  `json:"oid"`
 		LFS  *hubLFS `json:"lfs,omitempty"`
-	}
-	hubModel struct {
-		ID       string     `json:"id"`
-		SHA      string     `json:"sha"`
-		Siblings []hubEntry `json:"siblings"`
 	}
 )
 
@@ -115,7 +109,7 @@ func (o *origin) hubAPI(w http.ResponseWriter, r *http.Request, path string) {
 	name, call, _ := strings.Cut(path, "/")
 	var entries []hubEntry
 	for _, f := range o.models[name] {
-		entry := hubEntry{Type: "file", Path: f.name, Name: f.name, Size: f.size, OID: f.gitSHA1}
+		entry := hubEntry{Type: "file", Path: f.name, Size: f.size, OID: f.gitSHA1}
 		if f.at != "" {
 			entry.LFS = &hubLFS{OID: f.sha256, Size: f.size, PointerSize: 134}
 		}
@@ -128,7 +122,7 @@ func (o *origin) hubAPI(w http.ResponseWriter, r *http.Request, path string) {
 	case strings.HasPrefix(call, "tree/"):
 		_ = json.NewEncoder(w).Encode(entries)
 	default:
-		_ = json.NewEncoder(w).Encode(hubModel{ID: "bench/" + name, SHA: commit, Siblings: entries})
+		_ = json.NewEncoder(w).Encode(map[string]string{"id": "bench/" + name, "sha": commit})
 	}
 }
 
