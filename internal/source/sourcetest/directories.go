@@ -79,7 +79,8 @@ func RunDirectories(t *testing.T, o Origin) {
 			paths = append(paths, fmt.Sprintf("%d/shard %02d+.bin", i%3, i))
 		}
 		want := fill("many", paths...)
-		if WantFiles(t, o.Source, o.Dir("many"), want).Digest() != WantFiles(t, o.Source, o.Dir("many"), want).Digest() {
+		first := WantFiles(t, o.Source, o.Dir("many"), want)
+		if again := WantFiles(t, o.Source, o.Dir("many"), want); again.Digest() != first.Digest() {
 			t.Error("the same files were pinned differently")
 		}
 	})
