@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/api"
@@ -21,7 +22,8 @@ const (
 	// handBack bounds the last write of a worker that is shutting down.
 	handBack = 2 * time.Second
 	// atOnce asks for a message again with no delay to speak of.
-	atOnce = time.Millisecond
+	atOnce       = time.Millisecond
+	saveLogEvery = 2 * time.Second
 )
 
 var (
@@ -101,6 +103,7 @@ func (l *loop) run(ctx context.Context, claim *state.Claim, work *Work) (commit 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() { cancel(l.awaitCancellation(ctx, claim, work.Task.ID)) }()
+	go l.saveLog(ctx, claim, work)
 	defer func() {
 		if r := recover(); r != nil {
 			work.Log.Error().Str("stack", string(debug.Stack())).Msgf("panic: %v", r)
@@ -108,6 +111,22 @@ func (l *loop) run(ctx context.Context, claim *state.Claim, work *Work) (commit 
 		}
 	}()
 	return l.handler.Run(ctx, work)
+}
+
+// saveLog lets `slipway logs` show what a long run has said so far, such as why its Job does not start.
+func (l *loop) saveLog(ctx context.Context, claim *state.Claim, work *Work) {
+	for saved := work.Task.Log; Sleep(ctx, saveLogEvery); {
+		lines := work.lines()
+		if !slices.Equal(lines, saved) && l.Commit(ctx, func(tx *state.Tx) error {
+			if task := tx.Task(work.Task.ID); task != nil {
+				task.Log = lines
+				tx.PutTask(task)
+			}
+			return tx.Fence(claim)
+		}) == nil {
+			saved = lines
+		}
+	}
 }
 
 // Unwanted reports whether a run's context ended because its task was
