@@ -5,7 +5,6 @@ package e2e
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net"
 	"net/url"
@@ -15,14 +14,10 @@ import (
 	"testing"
 
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cluster"
-	"github.com/slipway-ml/slipway/internal/config"
-	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/internal/testkit"
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
@@ -39,9 +34,7 @@ func TestMain(m *testing.M) {
 // harness is a `slipway dev`, a namespace and a copy of the example, all the test's own.
 type harness struct {
 	*rig.Dev
-	t       *testing.T
-	cluster *cluster.Cluster
-	ref     events.Ref
+	*space
 	example string
 }
 
@@ -54,37 +47,32 @@ func must[T any](value T, err error) T {
 
 func newHarness(t *testing.T) *harness {
 	t.Helper()
-	t.Parallel()
-	h := &harness{t: t, example: rig.Example(t), cluster: must(cluster.Open(config.Kubernetes{Kubeconfig: os.Getenv("E2E_KUBECONFIG")}))}
-	namespaces := h.cluster.Client.Dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"})
-	namespace := &unstructured.Unstructured{}
-	namespace.SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"})
-	namespace.SetGenerateName("e2e-")
-	h.ref = events.ModelService(must(namespaces.Create(t.Context(), namespace, metav1.CreateOptions{})).GetName(), "iris")
-	t.Cleanup(func() {
-		if err := namespaces.Delete(context.Background(), h.ref.Namespace, metav1.DeleteOptions{}); err != nil {
-			t.Error(err)
-		}
-	})
-	h.Dev = startDev(t)
-	return h
+	return newSpace(t).serve("")
 }
 
-func startDev(t *testing.T) *rig.Dev {
-	return rig.StartDev(t, "--kubeconfig", os.Getenv("E2E_KUBECONFIG"), "--registry", os.Getenv("E2E_REGISTRY"), "--retry-for", "5s")
+// serve starts Slipway with further fields of the kubernetes settings, such as "store: {claim: c}".
+func (s *space) serve(settings string) *harness {
+	s.t.Helper()
+	file := rig.WriteFile(s.t, filepath.Join(s.t.TempDir(), "config.yaml"),
+		fmt.Sprintf(`{logLevel: debug, kubernetes: {fetch: {env: {AWS_EC2_METADATA_DISABLED: "true"}}, %s}}`, settings))
+	return &harness{space: s, example: rig.Example(s.t), Dev: startDev(s.t, "--config", file)}
 }
 
-// origin listens where pods reach this machine: at the registry's address.
-func (h *harness) origin() *rig.Origin {
-	host, _, err := net.SplitHostPort(os.Getenv("E2E_REGISTRY"))
-	if err != nil {
-		h.t.Fatalf("E2E_REGISTRY: %v", err)
-	}
-	return rig.StartOrigin(h.t, host)
+func startDev(t *testing.T, args ...string) *rig.Dev {
+	return rig.StartDev(t, append(args, "--kubeconfig", os.Getenv("E2E_KUBECONFIG"), "--registry", os.Getenv("E2E_REGISTRY"), "--retry-for", "5s")...)
 }
+
+// host is where pods reach this machine: at the registry's address.
+func host() string { return must(url.Parse("//" + os.Getenv("E2E_REGISTRY"))).Hostname() }
+
+func (h *harness) origin() *rig.Origin { return rig.StartOrigin(h.t, host()) }
 
 // service is what the tests vary of the example's document.
 type service struct {
+	// name is "iris" unless it is set.
+	name string
+	// spec holds further lines of the spec, such as "replicas: 2".
+	spec string
 	// model holds the fields of the one model, such as "uri: ./model".
 	model string
 	// subdomain leads the route's host.
@@ -98,7 +86,7 @@ func (h *harness) file(s service) string {
 	return rig.WriteFile(h.t, filepath.Join(h.example, "service.yaml"), fmt.Sprintf(`
 apiVersion: slipway.dev/v1
 kind: ModelService
-metadata: {name: iris}
+metadata: {name: %s}
 spec:
   build: {context: ./build, base: scratch}
   command: [/app/server]
@@ -107,7 +95,8 @@ spec:
   models: [{name: weights, %s}]
   route: {host: %s.%s.test}
   podTemplate: {spec: {securityContext: {runAsUser: 1234}, %s}}
-`, s.model, cmp.Or(s.subdomain, "iris"), h.ref.Namespace, s.pod))
+  %s
+`, cmp.Or(s.name, "iris"), s.model, cmp.Or(s.subdomain, s.name, "iris"), h.ref.Namespace, s.pod, s.spec))
 }
 
 // run runs a command in the test's namespace, which must exit with the code.
@@ -133,22 +122,37 @@ func (h *harness) deploy(s service, answer string) api.Status {
 // answers asks once, through the gateway, at the status's URL.
 func (h *harness) answers(status api.Status, want string) {
 	h.t.Helper()
-	gateway := os.Getenv("E2E_INGRESS")
-	if gateway == "" {
-		object := h.objects()[cluster.Ingresses]
-		if object == nil {
-			h.t.Fatal("there is no Ingress")
-		}
-		for _, point := range must(cluster.Decode[networkingv1.Ingress](object)).Status.LoadBalancer.Ingress {
-			gateway = net.JoinHostPort(cmp.Or(point.IP, point.Hostname), "80")
-		}
-	}
-	if gateway == "" {
-		h.t.Fatal("the Ingress has no address")
-	}
-	if got, err := rig.Predict("http://"+gateway, must(url.Parse(status.URL)).Host); err != nil || got != want {
+	if got, err := rig.Predict(h.gateway(status), must(url.Parse(status.URL)).Host); err != nil || got != want {
 		h.t.Fatalf("%s predicts %q (error: %v), want %q", status.URL, got, err, want)
 	}
+}
+
+// gateway is the URL at which the service's Ingress is served.
+func (h *harness) gateway(status api.Status) string {
+	h.t.Helper()
+	if gateway := os.Getenv("E2E_INGRESS"); gateway != "" {
+		return "http://" + gateway
+	}
+	object := must(h.cluster.Client.Get(h.t.Context(), cluster.Ingresses, status.Namespace, status.Name))
+	if object == nil {
+		h.t.Fatal("there is no Ingress")
+	}
+	points := must(cluster.Decode[networkingv1.Ingress](object)).Status.LoadBalancer.Ingress
+	if len(points) == 0 {
+		h.t.Fatal("the Ingress has no address")
+	}
+	return "http://" + net.JoinHostPort(cmp.Or(points[0].IP, points[0].Hostname), "80")
+}
+
+// awaitLog waits until a stage of the newest revision has said the words.
+func (h *harness) awaitLog(stage, words string) {
+	h.t.Helper()
+	testkit.Eventually(h.t, "the log to say "+words, func() error {
+		if result := h.Run("logs", "iris", "--stage", stage, "-n", h.ref.Namespace); !strings.Contains(result.Stdout, words) {
+			return fmt.Errorf("%s", result)
+		}
+		return nil
+	})
 }
 
 func (h *harness) objects() cluster.Objects { return must(h.cluster.Objects(h.t.Context(), h.ref)) }
