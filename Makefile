@@ -4,11 +4,12 @@ export AWS_EC2_METADATA_DISABLED := true
 
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PACKAGES := ./... ./test/...
+E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include="*_test.go" "^//go:build e2e" .)))
 
-.PHONY: help build example demo test e2e bench lint generate clean
+.PHONY: help build example demo test e2e bench bench-fetch lint generate clean
 
 help: ## List the targets
-	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Compile bin/slipway
 	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
@@ -23,10 +24,13 @@ test: ## Run every test that needs only Go
 	go test -count=1 $(PACKAGES)
 
 e2e: ## Test against the cluster and registry in E2E_KUBECONFIG and E2E_REGISTRY
-	go test -count=1 -tags e2e -timeout 20m -p 1 ./services/deployer/kubernetes ./test/e2e
+	go test -count=1 -tags e2e -timeout 20m -p 1 $(E2E_PACKAGES)
 
 bench: ## Time the start of `slipway dev`, and apply to Ready
 	go test -run '^$$' -bench FirstUse -benchtime 20x ./test/system
+
+bench-fetch: ## Time `slipway fetch` beside s5cmd, rclone, aws and hf, which must be on PATH
+	go run ./test/benchfetch
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet -tags e2e $(PACKAGES)

@@ -11,7 +11,6 @@ import (
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cli/display"
 	"github.com/slipway-ml/slipway/internal/client"
-	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/store"
 )
 
@@ -71,7 +70,7 @@ func (a *app) gc(ctx context.Context, o gcOptions) error {
 		return err
 	}
 	stores, err := c.Collect(ctx, a.scope(o.all), o.dryRun)
-	if refused, ok := errors.AsType[*client.Error](err); ok && refused.Code == http.StatusServiceUnavailable && refused.Reason != fault.Unavailable {
+	if refused, ok := errors.AsType[*client.Error](err); ok && refused.Code == http.StatusServiceUnavailable {
 		return errors.New(refused.Error()) // the server is there, so this is no outage
 	} else if err != nil {
 		return err

@@ -74,12 +74,15 @@ func (in *Inputs) Sources(namespace string, as source.Credentials) source.Set {
 
 // Origin returns the source for one URI. On the local target it acts as the user who runs Slipway.
 func (in *Inputs) Origin(ctx context.Context, namespace, uri string, access revision.Access) (source.Source, error) {
-	as := source.Environment()
+	as := credentials.Environment()
 	if in.Cluster != nil {
 		var err error
 		if as, err = in.credentials(ctx, namespace, access); err != nil {
 			return nil, err
 		}
+	}
+	if _, err := credentials.IsRemote(uri, as); err != nil {
+		return nil, err
 	}
 	native, as := credentials.Remote(uri, as)
 	return aliased{Source: in.Sources(namespace, as), native: native}, nil

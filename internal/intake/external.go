@@ -13,7 +13,7 @@ import (
 )
 
 // holdsLogin lets off hf://name@revision and oci://name@digest, whose @ is no login.
-var holdsLogin = regexp.MustCompile(`(?i)^(https?://[^/?#]*@|[a-z0-9+.-]+://[^/?#@]*:[^/?#@]*@)`)
+var holdsLogin = regexp.MustCompile(`(?i)^((hf://.*@)?https?://[^/?#]*@|[a-z0-9+.-]+://[^/?#@]*:[^/?#@]*@)`)
 
 // readExternal refuses all that it can tell to be wrong, since the first result for a key stands.
 func readExternal(in Event) (*state.External, error) {

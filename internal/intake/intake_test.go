@@ -119,6 +119,7 @@ func FuzzRead(f *testing.F) {
 func TestAnOutsideResultMayHoldNoLogin(t *testing.T) {
 	for uri, refused := range map[string]bool{
 		"https://token@host/a": true, "s3://key:secret@bucket/a": true, "https://host/a@b": false, "hf://gpt2@main": false,
+		"hf://a/b@main@https://token@mirror": true, "hf://a/b@main@https://mirror": false,
 	} {
 		e, err := events.New("ci", events.ModelService("a", "b"), events.ModelsSeeded, events.Seeded{Key: "k", Models: []events.Model{{Name: "m", URI: uri}}})
 		if err != nil {

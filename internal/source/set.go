@@ -50,6 +50,13 @@ func Redact(uri string) string {
 	} else {
 		scheme += "://"
 	}
+	if name, endpoint, ok := strings.Cut(rest, "@http"); ok && scheme == "hf://" && strings.Contains(endpoint, "://") {
+		return Redact(scheme+name) + "@" + Redact("http"+endpoint)
+	}
+	// In hf://name@revision and oci://name@digest the @ follows no login, which would have a colon.
+	if name, _, _ := strings.Cut(rest, "@"); (scheme == "hf://" || scheme == "oci://") && !strings.Contains(name, ":") {
+		return uri
+	}
 	// Where a URI does not parse, an unescaped password may hold any character.
 	if u, err := url.Parse(uri); err != nil {
 		rest = rest[strings.LastIndex(rest, "@")+1:]

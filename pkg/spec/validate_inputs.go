@@ -17,7 +17,7 @@ var (
 	sha256Form = regexp.MustCompile(`^[0-9a-f]{64}$`)
 	digestForm = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 	// uriPassword does not rely on url.Parse, which fails on many passwords and on some schemes' hosts.
-	uriPassword = regexp.MustCompile(`^\s*[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#]*:[^/?#]*@`)
+	uriPassword = regexp.MustCompile(`^\s*[a-zA-Z][a-zA-Z0-9+.-]*://([^/?#]*:[^/?#]*@|[^?#]*@https?://[^/?#]*@)`)
 )
 
 func (r *report) models(s ServiceSpec, o Options) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,9 +34,13 @@ type Result struct {
 
 func (r Result) String() string { return fmt.Sprintf("exit %d\n%s%s", r.Code, r.Stdout, r.Stderr) }
 
-// Environ is the test's environment without the user's own Slipway settings.
+// Environ is the test's environment without the user's own Slipway settings
+// and cloud credentials, and with the ways to a metadata service closed.
 func Environ() []string {
-	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLIPWAY_") })
+	own := regexp.MustCompile(`^(SLIPWAY|AWS|S3|GOOGLE|GCE|STORAGE|AZURE|AZ|HF|HUGGING|RCLONE)_`)
+	return append(slices.DeleteFunc(os.Environ(), own.MatchString),
+		"AWS_EC2_METADATA_DISABLED=true", "GCE_METADATA_HOST=127.0.0.1:1",
+		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull, "HF_TOKEN_PATH="+os.DevNull)
 }
 
 // Command prepares slipway to run against the server, until ctx ends.

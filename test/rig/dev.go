@@ -18,14 +18,23 @@ import (
 type Dev struct {
 	CLI
 	*Process
-	Dir  string
-	args []string
+	Dir       string
+	args, env []string
 }
 
 // StartDev starts it with further arguments, and waits until it is ready.
 func StartDev(t testing.TB, args ...string) *Dev {
 	t.Helper()
+	return StartDevWith(t, nil, args...)
+}
+
+// StartDevWith is [StartDev] with further environment variables.
+func StartDevWith(t testing.TB, vars map[string]string, args ...string) *Dev {
+	t.Helper()
 	d := &Dev{CLI: CLI{T: t}, Dir: filepath.Join(t.TempDir(), "dev"), args: args}
+	for name, value := range vars {
+		d.env = append(d.env, name+"="+value)
+	}
 	d.Restart()
 	return d
 }
@@ -34,7 +43,7 @@ func StartDev(t testing.TB, args ...string) *Dev {
 func (d *Dev) Restart(args ...string) {
 	d.T.Helper()
 	_ = os.Remove(filepath.Join(d.Dir, api.DevFile)) // a killed dev leaves it
-	d.Process = Start(d.T, nil, slices.Concat([]string{"dev", "--dir", d.Dir, "--listen", "127.0.0.1:0"}, d.args, args)...)
+	d.Process = Start(d.T, d.env, slices.Concat([]string{"dev", "--dir", d.Dir, "--listen", "127.0.0.1:0"}, d.args, args)...)
 	testkit.Eventually(d.T, "slipway dev to be ready", func() error {
 		if d.Exited() {
 			d.T.Fatalf("slipway dev exited:\n%s", d.Output())

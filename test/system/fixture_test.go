@@ -30,7 +30,12 @@ type yard struct {
 
 func newYard(t *testing.T, devArgs ...string) *yard {
 	t.Helper()
-	y := &yard{Dev: rig.StartDev(t, devArgs...), t: t, origin: rig.StartOrigin(t, "127.0.0.1")}
+	return newYardWith(t, nil, devArgs...)
+}
+
+func newYardWith(t *testing.T, vars map[string]string, devArgs ...string) *yard {
+	t.Helper()
+	y := &yard{Dev: rig.StartDevWith(t, vars, devArgs...), t: t, origin: rig.StartOrigin(t, "127.0.0.1")}
 	y.uploaded = rig.Decode[spec.ModelService](t, y.Exits(0, "upload", "-f", filepath.Join(rig.Example(t), "service.yaml"), "-o", "json").Stdout)
 	return y
 }

@@ -1,10 +1,14 @@
 package system
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/testkit"
@@ -125,4 +129,37 @@ func TestAnotherDeployerTakesOverAService(t *testing.T) {
 		t.Errorf("the URL moved from %s to %s", url, status.URL)
 	}
 	rig.Answers(t, url, "second")
+}
+
+func TestATransferThatOutlastsTheAckDeadlineRunsOnce(t *testing.T) {
+	t.Parallel()
+	y := newYard(t, "--scale", "seeder=2")
+	js, err := jetstream.New(y.bus().conn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	consumer, err := js.Consumer(t.Context(), events.Stream, "seed-v1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Far shorter than the heartbeat, so that the broker hands the message to the other seeder too.
+	config := consumer.CachedInfo().Config
+	config.AckWait = 100 * time.Millisecond
+	if _, err := js.UpdateConsumer(t.Context(), events.Stream, config); err != nil {
+		t.Fatal(err)
+	}
+	release := y.origin.Hold()
+	y.submit(y.doc("iris", "slow"))
+	y.awaitHeld(1)
+	testkit.Eventually(t, "the message to come again and again", func() error {
+		if info, err := consumer.Info(t.Context()); err != nil || info.Delivered.Consumer < 4 {
+			return errors.Join(err, errors.New("not yet"))
+		}
+		return nil
+	})
+	release()
+	status := y.AwaitPhase("iris", api.PhaseReady)
+	if gets, _ := y.origin.Downloads(weightsPath("slow")); gets != 1 || status.Stages[events.StageSeed].Attempts != 1 {
+		t.Errorf("it took %d downloads and %+v", gets, status.Stages[events.StageSeed])
+	}
 }

@@ -6,7 +6,9 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/registry"
 	"github.com/slipway-ml/slipway/internal/source"
+	"github.com/slipway-ml/slipway/internal/source/azure"
 	"github.com/slipway-ml/slipway/internal/source/file"
+	"github.com/slipway-ml/slipway/internal/source/gcs"
 	"github.com/slipway-ml/slipway/internal/source/hub"
 	"github.com/slipway-ml/slipway/internal/source/oci"
 	"github.com/slipway-ml/slipway/internal/source/s3"
@@ -30,12 +32,13 @@ type Options struct {
 
 // New returns the sources by scheme. It does no I/O.
 func New(o Options) source.Set {
-	http := web.New(o.Transport, o.Credentials)
+	http := azure.Over(web.New(o.Transport, o.Credentials), o.Transport, o.Credentials, o.MaxFiles)
 	set := source.Set{
 		"file":  file.New(o.FileRoots, o.MaxFiles),
 		"http":  http,
 		"https": http,
 		"s3":    s3.New(o.Transport, o.Credentials, o.MaxFiles),
+		"gs":    gcs.New(o.Transport, o.Credentials, o.MaxFiles),
 		"hf":    hub.New(o.Transport, o.Credentials, o.MaxFiles),
 		"oci":   oci.New(o.Transport, o.Credentials, o.Registry, o.Namespace),
 	}
