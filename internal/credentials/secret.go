@@ -126,7 +126,7 @@ func FromSecrets(settings map[string]string, secrets ...Secret) source.Credentia
 // Over lays top over under, which is a process's environment. Where top has a key
 // or an endpoint for a service, under's keys for it are dropped; its identity stays.
 func Over(top, under source.Credentials) source.Credentials {
-	c := source.Credentials{Vars: map[string]string{}, Ambient: under.Ambient, From: cmp.Or(top.From, under.From)}
+	c := source.Credentials{Vars: map[string]string{}, Ambient: under.Ambient, Metadata: under.Metadata, From: cmp.Or(top.From, under.From)}
 	maps.Copy(c.Vars, under.Vars)
 	for _, s := range services {
 		if top.Get(s.endpoints...) != "" {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"net/http"
 	"os"
 	"strings"
 )
@@ -21,13 +22,16 @@ type Credentials struct {
 	// (such as ~/.aws) and its cloud identity may be used too. Without it, a source
 	// reads nothing but Vars: no environment, no file and no metadata service.
 	Ambient bool
+	// Metadata reaches the cloud's metadata service, for an ambient identity. That service is
+	// link-local, so the transport for origins refuses it. No URI can lead a request here.
+	Metadata *http.Transport
 	// From names where they came from, such as "the Secret bucket-keys", for messages.
 	From string
 }
 
 // Environment returns the credentials of the user who runs this process.
 func Environment() Credentials {
-	c := Credentials{Vars: map[string]string{}, Ambient: true, From: "the environment"}
+	c := Credentials{Vars: map[string]string{}, Ambient: true, Metadata: &http.Transport{DisableKeepAlives: true}, From: "the environment"}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		c.Vars[name] = value

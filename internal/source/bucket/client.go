@@ -1,9 +1,12 @@
 package bucket
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
+
+	"github.com/slipway-ml/slipway/internal/source"
 )
 
 // Patient bounds a request whose answer is small. The transfer engine watches the others.
@@ -21,8 +24,8 @@ func Client(transport http.RoundTripper) *http.Client {
 }
 
 // MetadataClient returns the client of every request to a cloud's metadata service.
-func MetadataClient(transport *http.Transport) *http.Client {
-	client := Client(transport)
+func MetadataClient(creds source.Credentials, origins *http.Transport) *http.Client {
+	client := Client(cmp.Or(creds.Metadata, origins))
 	client.Timeout = 5 * time.Second // Outside a cloud, nothing answers.
 	return client
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -94,4 +96,25 @@ func TestAPublicBucketNeedsNoMetadata(t *testing.T) {
 	if server.Tokens() != 0 {
 		t.Error("the metadata service was asked")
 	}
+}
+
+// A real metadata service is at an address that origins may not have. Here the name localhost stands for it.
+func TestTheMetadataServiceIsNotHeldToTheRulesForOrigins(t *testing.T) {
+	server := gcstest.New(t, gcstest.Options{})
+	uri := server.Put("a", oneFile["a"])
+	origins := buckettest.Transport(t)
+	origins.Proxy = func(r *http.Request) (*url.URL, error) {
+		if r.URL.Hostname() == "localhost" {
+			return nil, fault.Permanent(fault.Forbidden, "not an origin")
+		}
+		return nil, nil
+	}
+	creds := source.Credentials{Ambient: true, Vars: vars{
+		"STORAGE_EMULATOR_HOST": server.URL, "GCE_METADATA_HOST": strings.Replace(server.URL, "http://127.0.0.1", "localhost", 1),
+	}}
+	if _, err := gcs.New(origins, creds, 10).Resolve(t.Context(), uri); err == nil {
+		t.Fatal("the transport for origins reached the metadata service")
+	}
+	creds.Metadata = &http.Transport{DisableKeepAlives: true}
+	sourcetest.WantFiles(t, gcs.New(origins, creds, 10), uri, oneFile)
 }

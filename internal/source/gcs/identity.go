@@ -67,7 +67,7 @@ func (id identity) ambient(onGoogle bool) *bucket.Token {
 	if host == "" && !onGoogle {
 		return nil
 	}
-	return id.token("the metadata service", metadata{bucket.MetadataClient(id.transport), cmp.Or(host, "169.254.169.254")})
+	return id.token("the metadata service", metadata{bucket.MetadataClient(id.creds, id.transport), cmp.Or(host, "169.254.169.254")})
 }
 
 func (id identity) fromKey(data []byte) (*bucket.Token, error) {

@@ -141,7 +141,7 @@ func (s settings) profileKeys() (aws.CredentialsProvider, error) {
 
 // metadataKeys returns the container's role (ECS, EKS Pod Identity), else the instance's, else nil.
 func (s settings) metadataKeys() aws.CredentialsProvider {
-	c, client := s.creds, bucket.MetadataClient(s.transport)
+	c, client := s.creds, bucket.MetadataClient(s.creds, s.transport)
 	container := c.Get("AWS_CONTAINER_CREDENTIALS_FULL_URI")
 	if path := c.Get("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"); strings.HasPrefix(path, "/") && s.onAmazon() {
 		container = "http://169.254.170.2" + path
