@@ -23,14 +23,15 @@ func unchanged(info fs.FileInfo, size int64) bool {
 	return info.Mode().IsRegular() && info.Size() == size && info.ModTime().Unix() == sealedAt
 }
 
-func (s *Store) filePath(sum string) string { return s.path("files", sum[:2], sum) }
+// FilePath is where the content with this SHA-256 (in hex) is kept, if it is.
+func (s *Store) FilePath(sum string) string { return s.path("files", sum[:2], sum) }
 
 // File returns the path of the content with this SHA-256 (in hex) and size, if it is stored and unchanged.
 func (s *Store) File(sum string, size int64) (path string, ok bool) {
 	if !validSum(sum) || s.protect(sum) != nil {
 		return "", false
 	}
-	path = s.filePath(sum)
+	path = s.FilePath(sum)
 	info, err := os.Lstat(path)
 	return path, err == nil && unchanged(info, size)
 }
@@ -73,7 +74,7 @@ type Sealed struct {
 
 // Add takes one sealed file and returns where it is kept.
 func (s *Store) Add(sealed, sum string, size int64) (string, error) {
-	return s.filePath(sum), s.AddAll([]Sealed{{sealed, sum, size}})
+	return s.FilePath(sum), s.AddAll([]Sealed{{sealed, sum, size}})
 }
 
 // AddAll takes sealed files, and syncs them together before any gets its name.
@@ -90,7 +91,7 @@ func (s *Store) AddAll(files []Sealed) error {
 		if err := s.protect(f.Sum); err != nil {
 			return err
 		}
-		if info, err := os.Lstat(s.filePath(f.Sum)); err == nil && unchanged(info, f.Size) {
+		if info, err := os.Lstat(s.FilePath(f.Sum)); err == nil && unchanged(info, f.Size) {
 			continue
 		}
 		if err := stamp(f.Path); err != nil {
@@ -105,10 +106,10 @@ func (s *Store) AddAll(files []Sealed) error {
 		return err
 	}
 	for _, f := range fresh {
-		if err := disk.MkdirAll(filepath.Dir(s.filePath(f.Sum))); err != nil {
+		if err := disk.MkdirAll(filepath.Dir(s.FilePath(f.Sum))); err != nil {
 			return err
 		}
-		if err := os.Rename(f.Path, s.filePath(f.Sum)); err != nil {
+		if err := os.Rename(f.Path, s.FilePath(f.Sum)); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,9 @@ var errUnranged = errors.New("the origin ignores ranges")
 // download completes the partial file at path, checks and seals it, and returns
 // its SHA-256. After a failure it leaves the file only if that can be resumed.
 func (j *job) download(ctx context.Context, f source.File, path string, gauge func(bytes int64)) (sum string, err error) {
-	p, err := openPartial(path, f.Size, j.rangeBytes, j.req.identified(f), gauge)
+	// A small file with a checksum vouches for itself, which spares many files a journal each.
+	vouches := f.Size <= min(bufferSize, j.rangeBytes) && len(j.req.checksums(f)) > 0
+	p, err := openPartial(path, f.Size, j.rangeBytes, j.req.identified(f) && !vouches, gauge)
 	if err != nil {
 		return "", err
 	}
@@ -37,7 +39,9 @@ func (j *job) download(ctx context.Context, f source.File, path string, gauge fu
 			discardPartial(path)
 		}
 	}()
-	if err := p.resume(ctx); err != nil {
+	if vouches {
+		p.assumeWhole()
+	} else if err := p.resume(ctx); err != nil {
 		return "", err
 	}
 	if p.filled > 0 && p.filled < f.Size {

@@ -20,7 +20,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // partial is a file that is filled in place. Each of its ranges grows from its start, and has one writer at a time.
 type partial struct {
 	out *os.File
-	// journal is nil for a file that cannot be resumed.
+	// journal is nil for a file that is not resumed in the middle.
 	journal          *os.File
 	size, rangeBytes int64
 	gauge            func(bytes int64)
@@ -32,7 +32,7 @@ type partial struct {
 	filled int64
 }
 
-func openPartial(path string, size, rangeBytes int64, resumable bool, gauge func(int64)) (p *partial, err error) {
+func openPartial(path string, size, rangeBytes int64, withJournal bool, gauge func(int64)) (p *partial, err error) {
 	p = &partial{
 		size: size, rangeBytes: rangeBytes, gauge: gauge,
 		grown: make(chan struct{}, 1), marks: make([]mark, (size+rangeBytes-1)/rangeBytes),
@@ -42,7 +42,7 @@ func openPartial(path string, size, rangeBytes int64, resumable bool, gauge func
 	if p.out, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return nil, err
 	}
-	if resumable && size > 0 {
+	if withJournal && size > 0 {
 		p.journal, err = os.OpenFile(path+store.JournalSuffix, os.O_WRONLY|os.O_CREATE, 0o600)
 	}
 	if err == nil && size > rangeBytes {
@@ -89,6 +89,13 @@ func (p *partial) resume(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// assumeWhole takes over a file of one range that has its full size. Only a checksum can confirm that.
+func (p *partial) assumeWhole() {
+	if info, err := p.out.Stat(); err == nil && info.Size() == p.size && len(p.marks) == 1 {
+		p.set(0, mark{length: p.size})
+	}
 }
 
 func (p *partial) copyTo(w io.Writer, from, to int64) error {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -17,6 +19,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/source/sourcetest"
+	"github.com/slipway-ml/slipway/internal/testkit"
 	"github.com/slipway-ml/slipway/internal/transfer"
 )
 
@@ -176,6 +179,47 @@ func TestRetriesRefetchNoFinishedFile(t *testing.T) {
 	if seeded.Fetched != size || fetched != seeded {
 		t.Errorf("got %+v and %+v", seeded, fetched)
 	}
+}
+
+func TestSmallFilesWaitUnsyncedAndAreCheckedAgain(t *testing.T) {
+	content, down := files{"a": "kept", "b": "lost", "c": "late"}, true
+	req, dir := content.request(), t.TempDir()
+	for i, f := range req.Listing.Files {
+		req.Listing.Files[i].Checksum = "sha256:" + sum([]byte(content[f.Path]))
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	holding := func(text string) (found string) {
+		for _, path := range must(filepath.Glob(dir + "/.slipway-partial/*")) {
+			if info, err := os.Stat(path); err == nil && info.Mode() == 0o444 && string(must(os.ReadFile(path))) == text {
+				found = path
+			}
+		}
+		return found
+	}
+	e := transfer.Engine{Source: opener(func(ctx context.Context, f source.File, offset, length int64) (io.ReadCloser, error) {
+		if f.Path == "c" && down {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+		return content.open(ctx, f, offset, length)
+	})}
+	var first sync.WaitGroup
+	first.Go(func() { _, _ = e.Fetch(ctx, req, dir, nil) })
+	testkit.Eventually(t, "a and b are finished", func() error {
+		if holding("kept") == "" || holding("lost") == "" {
+			return os.ErrNotExist
+		}
+		return nil
+	})
+	cancel()
+	first.Wait()
+	overwrite(holding("lost"), "\x00\x00\x00\x00")
+	down = false
+	if result := must(e.Fetch(t.Context(), req, dir, nil)); result.Fetched != 8 {
+		t.Errorf("got %+v", result)
+	}
+	wantFiles(t, dir, content)
 }
 
 func TestOriginTakesOneConnectionAtATime(t *testing.T) {

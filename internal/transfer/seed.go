@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -122,41 +123,47 @@ func (s *stocker) stock(ctx context.Context) ([]local, error) {
 	if err := s.needSpace(s.st.Dir(), missing); err != nil {
 		return nil, err
 	}
-	return s.gather(ctx, func(ctx context.Context, f source.File) (local, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	arrivals := make(chan arrival, batchFiles)
+	var adding sync.WaitGroup
+	adding.Go(func() { intake(s.st, arrivals, fail) })
+	files, err := s.gather(ctx, func(ctx context.Context, f source.File) (local, error) {
 		gauge := s.report.gauge()
 		found, ok := stored[f.Path]
 		if !ok {
-			return s.get(ctx, f, gauge)
+			return s.get(ctx, f, gauge, arrivals)
 		}
 		gauge(f.Size)
 		return found, nil
 	})
+	close(arrivals)
+	adding.Wait()
+	return files, cmp.Or(err, context.Cause(ctx))
 }
 
-func (s *stocker) get(ctx context.Context, f source.File, gauge func(int64)) (local, error) {
+// get returns where f will be in the store, once arrivals have been added.
+func (s *stocker) get(ctx context.Context, f source.File, gauge func(int64), arrivals chan<- arrival) (local, error) {
 	claim, err := s.claim(ctx, f, gauge)
 	if err != nil {
 		return local{}, err
 	}
-	defer claim.Release()
 	if found, ok := lookUp(s.st, s.req, f); ok {
+		claim.Release()
 		gauge(f.Size)
 		return found, nil
 	}
 	defer s.beat(claim)()
 	sum, err := s.download(ctx, f, claim.Path, gauge)
-	if err != nil {
-		return local{}, err
-	}
-	// First, so that no crash leaves a stored file that nothing leads to.
-	if err := s.remember(f, sum); err != nil {
-		return local{}, err
-	}
-	path, err := s.st.Add(claim.Path, sum, f.Size)
 	if err == nil {
-		discardPartial(claim.Path)
+		err = s.remember(f, sum) // First, so that no crash leaves a stored file that nothing leads to.
 	}
-	return newLocal(f, sum, path), err
+	if err != nil {
+		claim.Release()
+		return local{}, err
+	}
+	arrivals <- arrival{claim, store.Sealed{Path: claim.Path, Sum: sum, Size: f.Size}}
+	return newLocal(f, sum, s.st.FilePath(sum)), nil
 }
 
 // beat shows those who wait for a claim that the job advances, even while this file waits for a connection.
