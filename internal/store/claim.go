@@ -19,7 +19,7 @@ const (
 	pollInterval  = 20 * time.Millisecond
 )
 
-// JournalSuffix, after a claim's path, names a second file that belongs to the claim.
+// JournalSuffix turns a claim's path into that of a second file that belongs to the claim.
 const JournalSuffix = ".journal"
 
 // Claim is the sole right to a path for unfinished work. It ends with its process.
