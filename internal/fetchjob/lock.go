@@ -34,7 +34,7 @@ func (r *Runner) lock(ctx context.Context, want *batchv1.Job) (*batchv1.Job, err
 	}
 	live, made, err := r.jobs.Ensure(ctx, want)
 	if err == nil && !made {
-		err = fault.Transient(fault.Unavailable, "another gc is under way in namespace %s (Job %s); try again when it has finished", live.Namespace, live.Name)
+		err = fault.Transient(fault.WaitingForRequest, "another gc is under way in namespace %s (Job %s); try again when it has finished", live.Namespace, live.Name)
 	}
 	return live, err
 }
@@ -139,5 +139,5 @@ func (r *Runner) livePods(ctx context.Context, namespace string, role job.Role) 
 }
 
 func seedingUnderWay(namespace, what string) error {
-	return fault.Transient(fault.Unavailable, "seeding is under way in namespace %s (%s); run gc again when it has finished", namespace, what)
+	return fault.Transient(fault.WaitingForRequest, "seeding is under way in namespace %s (%s); run gc again when it has finished", namespace, what)
 }

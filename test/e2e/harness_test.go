@@ -36,6 +36,8 @@ type harness struct {
 	*rig.Dev
 	*space
 	example string
+	// settings is the file that it was started with.
+	settings string
 }
 
 func must[T any](value T, err error) T {
@@ -55,11 +57,15 @@ func (s *space) serve(settings string) *harness {
 	s.t.Helper()
 	file := rig.WriteFile(s.t, filepath.Join(s.t.TempDir(), "config.yaml"),
 		fmt.Sprintf(`{logLevel: debug, kubernetes: {fetch: {env: {AWS_EC2_METADATA_DISABLED: "true"}}, %s}}`, settings))
-	return &harness{space: s, example: rig.Example(s.t), Dev: startDev(s.t, "--config", file)}
+	h := &harness{space: s, example: rig.Example(s.t), settings: file}
+	h.startAnew()
+	return h
 }
 
-func startDev(t *testing.T, args ...string) *rig.Dev {
-	return rig.StartDev(t, append(args, "--kubeconfig", os.Getenv("E2E_KUBECONFIG"), "--registry", os.Getenv("E2E_REGISTRY"), "--retry-for", "5s")...)
+// startAnew starts a `slipway dev` with an empty record.
+func (h *harness) startAnew() {
+	h.Dev = rig.StartDev(h.t, "--config", h.settings,
+		"--kubeconfig", os.Getenv("E2E_KUBECONFIG"), "--registry", os.Getenv("E2E_REGISTRY"), "--retry-for", "5s")
 }
 
 // host is where pods reach this machine: at the registry's address.

@@ -15,8 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/job"
+	"github.com/slipway-ml/slipway/internal/testkit"
 )
 
 func (s *space) runner() job.Runner {
@@ -90,6 +92,13 @@ func TestAJobSaysWhyItsPodDoesNotStart(t *testing.T) {
 		"unbound is not bound":              mount(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "unbound"}}),
 		"quota: none": func(s *space, _ *corev1.PodSpec) {
 			s.create(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {pods: 0}}}`)
+			testkit.Eventually(s.t, "the quota to hold", func() error {
+				quota := must(cluster.Decode[corev1.ResourceQuota](must(s.core("resourcequotas").Get(s.t.Context(), "none", metav1.GetOptions{}))))
+				if len(quota.Status.Hard) == 0 {
+					return errors.New("it has no status")
+				}
+				return nil
+			})
 		},
 	} {
 		t.Run(words, func(t *testing.T) {

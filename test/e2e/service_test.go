@@ -70,7 +70,7 @@ func TestWhatLeavesThePodAloneRestartsNothing(t *testing.T) {
 	}
 
 	h.Stop()
-	h.Dev = startDev(t)
+	h.startAnew()
 	if adopted := h.deploy(example, "setosa"); adopted.Revision != 3 || h.pods() != pods {
 		t.Errorf("a new record: revision %d, pods %s, were %s", adopted.Revision, h.pods(), pods)
 	}
@@ -194,7 +194,7 @@ func TestANewRecordTakesOverWhatTheClusterHolds(t *testing.T) {
 	h.deploy(example, "setosa")
 	forget := func() {
 		h.Stop()
-		h.Dev = startDev(t)
+		h.startAnew()
 	}
 	forget()
 	if status := h.deploy(example, "setosa"); status.Revision != 2 {

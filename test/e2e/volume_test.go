@@ -186,7 +186,7 @@ func TestGCKeepsWhatIsNeededAndRemovesTheRest(t *testing.T) {
 	}
 	origin := h.origin()
 	_, release := h.holdSeeding(origin, "kept")
-	if result := h.Run("gc", "-n", h.ref.Namespace); result.Code == 0 || !strings.Contains(result.Stderr, "seeding is under way") {
+	if result := h.Run("gc", "-n", h.ref.Namespace); result.Code != 1 || !strings.Contains(result.Stderr, "seeding is under way") {
 		t.Errorf("gc beside seeding: %s", result)
 	}
 	release()
