@@ -35,6 +35,22 @@ func TestPlainBytesComeEveryFewSeconds(t *testing.T) {
 	}
 }
 
+func TestPlainDetailsShowOnceATaskIsSlow(t *testing.T) {
+	var out strings.Builder
+	board := NewBoard(&out)
+	task := board.Task("seed")
+	task.slowTimer.Stop()
+	task.Detail("made the Job")
+	task.Detail("its pod cannot be scheduled")
+	task.becomeSlow()
+	task.Detail("its pod has started")
+	task.End("done")
+	board.Close()
+	if want := "seed  its pod cannot be scheduled\nseed  its pod has started\nseed  done\n"; out.String() != want {
+		t.Errorf("got:\n%swant:\n%s", out.String(), want)
+	}
+}
+
 func TestTerminalRowsAndLastLines(t *testing.T) {
 	var out strings.Builder
 	board := NewBoard(&out)

@@ -22,12 +22,15 @@ type Task struct {
 	label string
 	// bar is nil off a terminal.
 	bar *mpb.Bar
+	// slowTimer calls becomeSlow.
+	slowTimer *time.Timer
 
 	mu       sync.Mutex
 	state    string
 	detail   string
 	meter    meter
 	reported time.Time
+	slow     bool
 }
 
 // Task adds a row. It must be ended with [Task.End] or [Task.Drop].
@@ -39,6 +42,7 @@ func (b *Board) Task(label string) *Task {
 		// If the terminal is gone, there is no bar and the task prints plain lines.
 		t.bar, _ = b.bars.Add(0, nil, mpb.BarFillerTrim(), mpb.PrependDecorators(decor.Any(t.row)))
 	}
+	t.slowTimer = time.AfterFunc(reportEvery, t.becomeSlow)
 	return t
 }
 
@@ -54,11 +58,30 @@ func (t *Task) State(state string) {
 	}
 }
 
-// Detail is passing news, such as a log's latest line. Only a terminal shows it.
+// Detail is passing news, such as a log's latest line. Off a terminal it shows
+// only once the task is slow, when it may say why.
 func (t *Task) Detail(detail string) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.detail = OneLine(detail)
+	slow := t.slow
+	t.mu.Unlock()
+	if slow {
+		t.printDetail(OneLine(detail))
+	}
+}
+
+func (t *Task) becomeSlow() {
+	t.mu.Lock()
+	t.slow = true
+	detail := t.detail
+	t.mu.Unlock()
+	t.printDetail(detail)
+}
+
+func (t *Task) printDetail(detail string) {
+	if t.bar == nil && detail != "" {
+		t.board.Printf("%s  %s", t.label, detail)
+	}
 }
 
 // Bytes counts the task's progress. Off a terminal, that is a line every few seconds.
@@ -84,6 +107,7 @@ func (t *Task) End(result string) {
 
 // Drop removes the row and says nothing.
 func (t *Task) Drop() {
+	t.slowTimer.Stop()
 	if t.bar != nil {
 		t.bar.Abort(true)
 	}
