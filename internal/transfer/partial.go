@@ -12,9 +12,6 @@ import (
 	"github.com/slipway-ml/slipway/internal/store/disk"
 )
 
-// flushBytes is how much of a range may wait in memory before it is sent to the disk.
-const flushBytes = 4 << 20
-
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // partial is a file that is filled in place. Each of its ranges grows from its start, and has one writer at a time.
@@ -153,12 +150,9 @@ func (p *partial) extend(offset int64, data []byte) error {
 	for len(data) > 0 {
 		i := int(offset / p.rangeBytes)
 		m, n := p.mark(i), min(int64(len(data)), p.limit(i)-offset)
-		flushed := m.length / flushBytes * flushBytes
 		m.length, m.crc = m.length+n, crc32.Update(m.crc, castagnoli, data[:n])
 		if m.end() == p.limit(i) {
-			disk.StartWriting(p.out, m.offset+flushed, m.length-flushed)
-		} else if whole := m.length / flushBytes * flushBytes; whole > flushed {
-			disk.StartWriting(p.out, m.offset+flushed, whole-flushed)
+			disk.StartWriting(p.out, m.offset, m.length)
 		}
 		if p.journal != nil {
 			if _, err := p.journal.WriteAt(m.encode(), int64(i)*markBytes); err != nil {
