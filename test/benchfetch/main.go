@@ -28,7 +28,7 @@ func main() {
 	flag.StringVar(&o.dir, "dir", os.TempDir(), "a `directory` on the disk to measure, with 23 GiB free")
 	flag.StringVar(&o.slipway, "slipway", "", "the `binary` to measure; by default it is built")
 	flag.TextVar(o.only, "only", regexp.MustCompile(""), "run only the clients that match this `regexp`")
-	flag.IntVar(&o.rounds, "rounds", 5, "how often each client runs; the two longest run once")
+	flag.IntVar(&o.rounds, "rounds", 3, "how often each client runs; the two longest run once")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, o)
