@@ -30,7 +30,7 @@ func main() {
 	flag.TextVar(o.only, "only", regexp.MustCompile(""), "run only the clients that match this `regexp`")
 	flag.IntVar(&o.rounds, "rounds", 3, "how often each client runs; the two longest run once")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 	err := run(ctx, o)
 	stop()
 	if err != nil {
