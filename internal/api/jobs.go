@@ -1,6 +1,8 @@
 package api
 
 import (
+	"time"
+
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
@@ -24,6 +26,8 @@ type FetchReport struct {
 	Reason    fault.Reason `json:"reason"`
 	Message   string       `json:"message"`
 	Permanent bool         `json:"permanent"`
+	// RetryAfter is how long the origin asked to be left alone.
+	RetryAfter time.Duration `json:"retryAfter,omitempty"`
 	// ShortBytes is how much more room a NoSpace failure needed.
 	ShortBytes int64 `json:"shortBytes,omitempty"`
 }

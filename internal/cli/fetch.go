@@ -151,9 +151,9 @@ func (f *fetcher) fetch(ctx context.Context) (fetchResult, error) {
 }
 
 func (f *fetcher) seed(ctx context.Context, st *store.Store) (transfer.Result, error) {
-	// A tree says nothing of its archive's checksum, which only a Job has had checked before.
-	if f.digest != "" && (f.job || f.sha256 == "") {
-		if result, ok := transfer.Known(st, f.model().Digest); ok {
+	// --digest finds nothing: left over from an earlier URI, it would pass the old bytes off as the new.
+	if f.known != "" {
+		if result, ok := transfer.Known(st, f.known); ok {
 			return result, nil
 		}
 	}

@@ -86,7 +86,7 @@ func reportOf(failure error) *api.FetchReport {
 		failure = fault.Transient(fault.WorkerLost, "the pod was stopped before it had finished")
 	}
 	known := fault.Of(failure)
-	report := &api.FetchReport{Reason: known.Reason, Message: known.Error(), Permanent: known.Kind == fault.KindPermanent}
+	report := &api.FetchReport{Reason: known.Reason, Message: known.Error(), Permanent: known.Kind == fault.KindPermanent, RetryAfter: known.After}
 	if space, ok := errors.AsType[transfer.SpaceError](failure); ok {
 		report.ShortBytes = space.Short
 	}

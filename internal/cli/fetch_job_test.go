@@ -106,8 +106,11 @@ func TestPodsPinProbeSeedAndInit(t *testing.T) {
 	wantFailure(t, fetchJob(t, pinned+" --probe"), fault.SourceChanged)
 	bucket.OnRequest(buckettest.Status(http.StatusForbidden, ""))
 	wantFailure(t, fetchJob(t, pinned+" --store empty"), fault.SourceDenied, "the Secret keys")
+	other := bucket.Put("other/a.bin", []byte("not the weights"))
+	bucket.OnRequest(nil)
+	wantFailure(t, fetchJob(t, strings.Replace(strings.Split(pinned, " --listing")[0], "s3://models/m", other, 1)+" --setting AWS_CA_BUNDLE=/not/mounted --store store --digest "+seeded.Digest), fault.ChecksumMismatch)
 	asked := bucket.Requests()
-	if again := fetchJob(t, pinned+" --store store --digest "+seeded.Digest).Fetched; again == nil || again.Bytes != 7 || bucket.Requests() != asked {
+	if again := fetchJob(t, pinned+" --store store --known "+seeded.Digest).Fetched; again == nil || again.Bytes != 7 || bucket.Requests() != asked {
 		t.Errorf("with the tree in the store: %+v after %d requests", again, bucket.Requests()-asked)
 	}
 }

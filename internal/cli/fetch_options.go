@@ -42,6 +42,7 @@ type fetchOptions struct {
 	// These are for init containers and Jobs.
 	secrets, settings     []string
 	listing, pin, report  string
+	known                 string
 	plainHTTP, probe, job bool
 }
 
@@ -60,11 +61,12 @@ func (o *fetchOptions) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&o.settings, "setting", nil, "a `NAME=VALUE` that an annotation stands for; can repeat")
 	flags.StringVar(&o.listing, "listing", "", "fetch the pinned listing at `REPOSITORY@DIGEST`")
 	flags.StringVar(&o.pin, "pin", "", "only pin the URI, and store its listing in this `REPOSITORY`")
+	flags.StringVar(&o.known, "known", "", "the `DIGEST` that this very listing is known to give; if the store has it, fetch nothing")
 	flags.BoolVar(&o.probe, "probe", false, "only ask whether the origin still serves the listing")
 	flags.BoolVar(&o.plainHTTP, "plain-http", false, "the listing's registry has no TLS")
 	flags.StringVar(&o.report, "report", "", "on failure, write the reason to this `FILE`")
 	flags.BoolVar(&o.job, "job", false, "print progress and the outcome as lines of JSON")
-	for _, name := range []string{"secret", "setting", "listing", "pin", "probe", "plain-http", "report", "job"} {
+	for _, name := range []string{"secret", "setting", "listing", "pin", "known", "probe", "plain-http", "report", "job"} {
 		flags.Lookup(name).Hidden = true
 	}
 }
@@ -144,7 +146,7 @@ func (o fetchOptions) fetcher() (*fetcher, error) {
 		Transport: netguard.Open().Transport(), Credentials: creds,
 		FileRoots: []string{"/"}, MaxFiles: cfg.Limits.ModelFiles, Artifacts: f.artifacts,
 	})
-	f.engine = transfer.Engine{Source: sources, IdleTimeout: cfg.Sources.IdleTimeout, Limits: cfg.Limits}
+	f.engine = transfer.Engine{Source: sources, IdleTimeout: cfg.Sources.IdleTimeout, Limits: cfg.Limits, Patience: transfer.LongPatience}
 	f.uri, err = fetchURI(f.uri, sources)
 	return f, err
 }
@@ -166,7 +168,12 @@ func (o fetchOptions) credentials() (source.Credentials, error) {
 	if o.repository() != "" {
 		env.From = "" // What mends a pod's refusal is a Secret, not its environment.
 	}
-	creds := credentials.Over(credentials.FromSecrets(settings, secrets...), env)
+	given := credentials.FromSecrets(settings, secrets...)
+	// These name files, which KServe would mount and which are not in this pod.
+	for _, name := range []string{"AWS_CA_BUNDLE", "AWS_PROFILE", "GOOGLE_APPLICATION_CREDENTIALS"} {
+		delete(given.Vars, name)
+	}
+	creds := credentials.Over(given, env)
 	if host, _, ok := strings.Cut(o.repository(), "/"); ok && o.plainHTTP {
 		creds.Vars[oci.PlainHTTPVariable] = strings.TrimPrefix(creds.Vars[oci.PlainHTTPVariable]+","+host, ",")
 	}

@@ -55,7 +55,8 @@ func TestFetchIntoTheStoreAlone(t *testing.T) {
 	if err := os.RemoveAll("model"); err != nil || read(t, got.Path+"/m.bin") != "weights" {
 		t.Fatalf("%+v, %v", got, err)
 	}
-	contains(t, run(t, "", "fetch", "model", "--store", "store", "--digest", got.Digest).expect(t, exitDone).out, got.Path)
+	// The digest is a check on what the URI holds, and no stand-in for it.
+	run(t, "", "fetch", "model", "--store", "store", "--digest", got.Digest).expect(t, exitFailed)
 }
 
 func TestFetchExplainsMisuse(t *testing.T) {

@@ -4,7 +4,6 @@ package fetchjob
 import (
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -114,13 +113,6 @@ func (r *Runner) ensure(ctx context.Context, want *batchv1.Job, out Output) (*ba
 func (r *Runner) fetchPod(rev *revision.Revision, m spec.Model, args []string) (corev1.PodTemplateSpec, error) {
 	pod := basePod(rev.Defaults)
 	c, err := fetchpod.Fetch(&pod, containerName, rev.Defaults, rev.Access[m.Name], append(args, "--job")...)
-	limits := r.config.Limits
-	fetchpod.SetEnv(&c, map[string]string{
-		"SLIPWAY_LIMITS_MODEL_FILES":   strconv.Itoa(limits.ModelFiles),
-		"SLIPWAY_LIMITS_UNPACK_RATIO":  strconv.FormatInt(limits.UnpackRatio, 10),
-		"SLIPWAY_LIMITS_UNPACK_BYTES":  strconv.FormatInt(limits.UnpackBytes, 10),
-		"SLIPWAY_SOURCES_IDLE_TIMEOUT": r.config.Sources.IdleTimeout.String(),
-	})
 	pod.Spec.Containers = []corev1.Container{c}
 	return pod, err
 }

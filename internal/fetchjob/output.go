@@ -46,6 +46,8 @@ func (r *Runner) follow(ctx context.Context, live *batchv1.Job, out Output) (las
 	case failure.Permanent:
 		return last, fault.Permanent(failure.Reason, "%s", failure.Message)
 	default:
-		return last, fault.Transient(failure.Reason, "%s", failure.Message)
+		passing := fault.Transient(failure.Reason, "%s", failure.Message)
+		passing.After = failure.RetryAfter
+		return last, passing
 	}
 }

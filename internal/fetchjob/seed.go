@@ -18,9 +18,12 @@ import (
 const maxExpansions = 3
 
 // Seed puts the pinned files into the namespace's store claim, which it makes or expands.
-// digest is the model's, if it is known. While gc runs there, the error says to wait.
+// digest is what those files are known to give, if anything, and never the document's word. While gc runs there, the error says to wait.
 func (r *Runner) Seed(ctx context.Context, rev *revision.Revision, m spec.Model, from revision.Files, digest string, out Output) (api.Fetched, error) {
 	args := slices.Concat([]string{from.URI, "--store", storeDir}, fetchpod.Listing(rev.Defaults, from), fetchpod.Checks(m, digest))
+	if digest != "" {
+		args = append(args, "--known", digest)
+	}
 	// A seeder that died could not cancel the Jobs of the revision that this one superseded.
 	if err := r.jobs.RemoveAll(ctx, rev.Ref.Namespace, roleSeed.Before(rev)); err != nil {
 		return api.Fetched{}, err
@@ -51,6 +54,14 @@ func (r *Runner) seed(ctx context.Context, rev *revision.Revision, m spec.Model,
 	pod, err := r.fetchPod(rev, m, args)
 	if err != nil {
 		return api.JobLine{}, err
+	}
+	if slices.Contains(args, "--known") {
+		// A rollback to a stored tree must not hang on a Secret that has since been deleted.
+		for _, volume := range pod.Spec.Volumes {
+			if volume.Secret != nil {
+				volume.Secret.Optional = new(true)
+			}
+		}
 	}
 	mountStore(&pod.Spec, claim.Name)
 	// By the claim's UID, a success on a claim that was since made anew is not adopted.

@@ -62,6 +62,7 @@ func (in Initializer) fetch(ctx context.Context, env environment, from origin, d
 	transport.TLSClientConfig.RootCAs = netguard.Roots(env.authorities...)
 	defer transport.CloseIdleConnections()
 	engine := transfer.Engine{
+		Patience: transfer.LongPatience,
 		Source: builtin.New(builtin.Options{
 			Transport: transport, Credentials: from.creds, FileRoots: []string{"/"}, MaxFiles: in.Limits.ModelFiles,
 		}),

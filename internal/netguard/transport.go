@@ -27,14 +27,14 @@ import (
 // Transport returns a transport that checks each address as it connects, so
 // that neither a redirect nor a changing DNS answer gets past the guard. It
 // honours HTTP_PROXY, HTTPS_PROXY and NO_PROXY, and trusts [Roots]. A refusal is a
-// permanent fault.Forbidden.
+// permanent fault.Forbidden. It speaks HTTP/1.1 only: HTTP/2 would put all of a
+// transfer's ranges on one connection, and a retry on the one that went silent.
 func (g *Guard) Transport() *http.Transport {
 	r := newRouter(g, httpproxy.FromEnvironment())
 	return &http.Transport{
 		Proxy:                 r.proxy,
 		DialContext:           r.dial,
 		TLSClientConfig:       &tls.Config{RootCAs: Roots()},
-		ForceAttemptHTTP2:     true,
 		MaxIdleConns:          128,
 		MaxIdleConnsPerHost:   32,
 		IdleConnTimeout:       90 * time.Second,

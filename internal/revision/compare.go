@@ -15,6 +15,14 @@ func (r *Revision) Digest() string { return digest(r.Spec(), r.Pins) }
 // SameSpec reports whether two revisions ask for the same, whatever that was pinned to.
 func (r *Revision) SameSpec(other *Revision) bool { return digest(r.Spec()) == digest(other.Spec()) }
 
+// SameAccess reports whether two revisions with the same models read them with the same credentials.
+func (r *Revision) SameAccess(other *Revision) bool {
+	// An outside model's are not known until it is seeded.
+	return !slices.ContainsFunc(r.Document.Spec.Models, func(m spec.Model) bool {
+		return m.External == "" && digest(r.Access[m.Name]) != digest(other.Access[m.Name])
+	})
+}
+
 // BuildInputs covers all that decides the image.
 func (r *Revision) BuildInputs() string {
 	var external, context string
@@ -34,7 +42,7 @@ func (r *Revision) SamePod(other *Revision) bool {
 		s.Image, s.Build, s.Replicas, s.Route, s.Rollout = "", nil, nil, nil, nil
 		return digest(s, r.BuildInputs(), r.Pins.Models)
 	}
-	return pod(r) == pod(other)
+	return pod(r) == pod(other) && r.SameAccess(other)
 }
 
 // ChangesFrom names what differs from an earlier revision.
@@ -51,6 +59,9 @@ func (r *Revision) ChangesFrom(old *Revision) []string {
 		if name := "model " + m.Name; !slices.Contains(changes, name) {
 			note(name, []any{old.Model(m.Name), old.Pins.Models[m.Name]}, []any{r.Model(m.Name), r.Pins.Models[m.Name]})
 		}
+	}
+	if len(changes) == 0 && !r.SameAccess(old) {
+		changes = append(changes, "credentials")
 	}
 	note("command", was.Command, now.Command)
 	note("args", was.Args, now.Args)

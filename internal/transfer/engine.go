@@ -34,6 +34,8 @@ type Engine struct {
 	// Connections is how many ranges are read at once, of all files together; RangeBytes is their size.
 	Connections int
 	RangeBytes  int64
+	// Patience is the longest Retry-After to wait out, if over 10 s. A longer one ends the transfer.
+	Patience time.Duration
 	// Progress and Log may be nil. One transfer never calls them at the same time.
 	Progress func(done, total int64)
 	Log      func(line string)
@@ -77,7 +79,7 @@ func (e Engine) start(req Request) (*job, error) {
 	defaults := config.Default()
 	j := &job{
 		src: e.Source, req: req, limits: e.Limits,
-		idle: e.idle(), pace: &pace{},
+		idle: e.idle(), pace: &pace{patience: e.Patience},
 		rangeBytes:  cmp.Or(max(e.RangeBytes, 0), defaultRangeBytes),
 		connections: make(tokens, cmp.Or(max(e.Connections, 0), defaultConnections)),
 		cores:       make(tokens, min(2*runtime.GOMAXPROCS(0), defaultConnections)),

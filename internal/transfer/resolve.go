@@ -14,7 +14,7 @@ import (
 
 // Resolve pins a URI, with the same idle timeout and quick retries as a transfer. It suits callers with no retry loop of their own.
 func (e Engine) Resolve(ctx context.Context, uri string) (source.Listing, error) {
-	retries := retrier{report: &reporter{log: e.Log}, pace: &pace{}}
+	retries := retrier{report: &reporter{log: e.Log}, pace: &pace{patience: e.Patience}}
 	for {
 		listing, err := e.resolveOnce(ctx, uri)
 		if err == nil {

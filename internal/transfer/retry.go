@@ -18,8 +18,12 @@ const (
 	maxRetryAfter = 10 * time.Second
 )
 
+// LongPatience suits an [Engine] with no stage loop above it. It covers a window of the Hub's rate limit.
+const LongPatience = 6 * time.Minute
+
 // pace is what the ranges of one job tell each other about their origin.
 type pace struct {
+	patience time.Duration
 	// advances counts the reads that brought new bytes.
 	advances atomic.Int64
 
@@ -77,7 +81,7 @@ func (r *retrier) wait(ctx context.Context, err error) error {
 		r.advances, r.failures = advances, 0
 	}
 	f, classified := errors.AsType[*fault.Error](err)
-	if !classified || f.Kind != fault.KindTransient || f.After > maxRetryAfter || r.failures >= maxRetries {
+	if !classified || f.Kind != fault.KindTransient || f.After > max(r.pace.patience, maxRetryAfter) || r.failures >= maxRetries {
 		return err
 	}
 	r.pace.pause(f.After)

@@ -41,9 +41,11 @@ type pinner struct {
 	models map[string]resolved
 }
 
+// resolved has no Request if the model's files were not listed.
 type resolved struct {
 	transfer.Request
-	access revision.Access
+	access   revision.Access
+	needsJob bool
 }
 
 func (p *planner) pinner(draft *revision.Revision) *pinner {
@@ -73,6 +75,8 @@ func (p *pinner) pin(ctx context.Context) []*fault.Error {
 	for _, m := range asked.Document.Spec.Models {
 		if _, kept := asked.Pins.Models[m.Name]; !kept && m.URI != "" {
 			jobs = append(jobs, func() error { return p.pinModel(ctx, &asked, m) })
+		} else if uri := cmp.Or(m.URI, asked.Inherited[m.Name].From.URI); uri != "" {
+			jobs = append(jobs, func() error { return p.renewAccess(ctx, &asked, m, uri) })
 		}
 	}
 	failures := make([]*fault.Error, len(jobs))
@@ -100,11 +104,10 @@ func (p *pinner) adopt(m spec.Model, model resolved) {
 	draft := p.draft
 	draft.Access = draft.WithAccess(m.Name, model.access).Access
 	notice := func(text string) { draft.Notices = append(draft.Notices, "model "+m.Name+" "+text) }
-	if draft.Unchecked(m) {
-		return
+	if model.needsJob {
+		notice("was not looked at: " + inputs.ErrNeedsJob.Error() + ", and a plan runs none")
 	}
 	if model.URI == "" {
-		notice("was not looked at: " + inputs.ErrNeedsJob.Error() + ", and a plan runs none")
 		return
 	}
 	if draft.Pins.Models == nil {
@@ -170,7 +173,7 @@ func (p *pinner) pinModel(ctx context.Context, asked *revision.Revision, m spec.
 	default:
 		model.Request, model.access, err = p.inputs.PinModel(ctx, asked, m, m.URI, p.options)
 	}
-	if err != nil && !errors.Is(err, inputs.ErrNeedsJob) {
+	if model.needsJob = errors.Is(err, inputs.ErrNeedsJob); err != nil && !model.needsJob {
 		return fmt.Errorf("model %s: %w", m.Name, err)
 	}
 	if model.URI != "" {
@@ -179,6 +182,23 @@ func (p *pinner) pinModel(ctx context.Context, asked *revision.Revision, m spec.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.models[m.Name] = model
+	return nil
+}
+
+// renewAccess looks up the credentials of a pin that is kept. A Secret's keys are
+// always read afresh, and must not meet the endpoint that it once named.
+func (p *pinner) renewAccess(ctx context.Context, asked *revision.Revision, m spec.Model, uri string) error {
+	access, err := p.inputs.Access(ctx, asked.Ref.Namespace, asked.Document.Spec.ServiceAccountName, m.Secret, uri)
+	if err != nil && fault.Of(err).Reason == fault.CredentialsNotFound {
+		return nil // a stored tree needs none, and whatever does need them will say so
+	} else if err != nil {
+		return fmt.Errorf("model %s: %w", m.Name, err)
+	}
+	// An identity that only a refusal revealed is still needed.
+	access.Identity = access.Identity || asked.Access[m.Name].Identity && len(access.Secrets) == 0
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.models[m.Name] = resolved{access: access}
 	return nil
 }
 

@@ -101,7 +101,7 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 // isSame reports whether a draft asks for what the newest revision is. One whose
 // seeded files have since been lost is not: only a new revision seeds them again.
 func isSame(svc *state.Service, rev, newest *revision.Revision) bool {
-	if newest == nil || !newest.Planned() || newest.Digest() != rev.Digest() {
+	if newest == nil || !newest.Planned() || newest.Digest() != rev.Digest() || !newest.SameAccess(rev) {
 		return false
 	}
 	lost := newest.Stages[events.StageDeploy].Reason == fault.SourceNotFound ||

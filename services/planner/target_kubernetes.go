@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 
 	"github.com/slipway-ml/slipway/internal/api"
@@ -98,8 +99,21 @@ func (t kubernetesTarget) Defaults(namespace string) revision.Defaults {
 	return revision.Defaults{
 		Target: config.TargetKubernetes, InitImage: k.InitImage, RegistrySecret: k.RegistrySecret, IngressClass: k.IngressClass, Domain: k.Domain,
 		Artifacts: t.inputs.Registry.Artifacts(namespace).Repository(), PlainHTTP: t.cfg.Registry.PlainHTTP,
-		StoreClaim: k.Store.ClaimName(), Initializers: k.Initializers, Fetch: k.Fetch, CA: t.ca,
+		StoreClaim: k.Store.ClaimName(), Initializers: k.Initializers, Fetch: fetchSettings(t.cfg), CA: t.ca,
 	}
+}
+
+// fetchSettings hands the limits to the pods that enforce them.
+func fetchSettings(cfg config.Config) config.Fetch {
+	fetch := cfg.Kubernetes.Fetch
+	fetch.Env = map[string]string{
+		"SLIPWAY_LIMITS_MODEL_FILES":   fmt.Sprint(cfg.Limits.ModelFiles),
+		"SLIPWAY_LIMITS_UNPACK_RATIO":  fmt.Sprint(cfg.Limits.UnpackRatio),
+		"SLIPWAY_LIMITS_UNPACK_BYTES":  fmt.Sprint(cfg.Limits.UnpackBytes),
+		"SLIPWAY_SOURCES_IDLE_TIMEOUT": cfg.Sources.IdleTimeout.String(),
+	}
+	maps.Copy(fetch.Env, cfg.Kubernetes.Fetch.Env)
+	return fetch
 }
 
 // Stored is 0, since the planner cannot see into a claim; see [countOnVolume].

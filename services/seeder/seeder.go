@@ -38,7 +38,6 @@ func Run(ctx context.Context, env stage.Env, ready func()) error {
 }
 
 func (s seeder) seed(ctx context.Context, w *stage.Work, rev *revision.Revision) (stage.Commit, error) {
-	defer s.cancelUnwantedJobs(ctx, w, rev)
 	specs := rev.Document.Spec.Models
 	outcomes, failures := make([]outcome, len(specs)), make([]*fault.Error, len(specs))
 	progress := newTally(rev, w.Progress)
@@ -59,7 +58,12 @@ func (s seeder) seed(ctx context.Context, w *stage.Work, rev *revision.Revision)
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
+	err := group.Wait()
+	// The Jobs of a run that was merely interrupted stay, for the next worker to adopt.
+	if stage.Unwanted(ctx) || err != nil && ctx.Err() == nil {
+		s.cancelJobs(ctx, w, rev)
+	}
+	if err != nil {
 		return nil, err
 	}
 	for _, kind := range []fault.Kind{fault.KindTransient, fault.KindWaiting} {
@@ -86,9 +90,8 @@ func (s seeder) seed(ctx context.Context, w *stage.Work, rev *revision.Revision)
 	}, nil
 }
 
-// cancelUnwantedJobs leaves the Jobs of a run that was merely interrupted, for the next worker to adopt.
-func (s seeder) cancelUnwantedJobs(ctx context.Context, w *stage.Work, rev *revision.Revision) {
-	if s.inputs.Jobs == nil || !stage.Unwanted(ctx) {
+func (s seeder) cancelJobs(ctx context.Context, w *stage.Work, rev *revision.Revision) {
+	if s.inputs.Jobs == nil {
 		return
 	}
 	if err := s.inputs.Jobs.Cancel(context.WithoutCancel(ctx), rev.Ref, rev.Number); err != nil {

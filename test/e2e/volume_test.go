@@ -17,6 +17,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/fetchpod"
 	"github.com/slipway-ml/slipway/internal/job"
+	"github.com/slipway-ml/slipway/internal/source/s3/s3test"
 	"github.com/slipway-ml/slipway/internal/testkit"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/test/rig"
@@ -99,6 +101,42 @@ func TestAJobsFailureReachesApplyAndTheLogAndARetryRunsAnew(t *testing.T) {
 	origin.Set(rig.Healthy)
 	if status := h.outcome(0, "replay", "iris"); status.Stages[events.StageSeed].State != api.StateSucceeded || len(trees(store)) != 1 {
 		t.Errorf("replayed: %+v, with the trees %v", status, trees(store))
+	}
+}
+
+func TestADigestLeftOverFromAnotherURIServesNothing(t *testing.T) {
+	h, _ := newSpace(t).withStore()
+	origin := h.origin()
+	first := h.outcome(0, "apply", "-f", h.file(service{model: "uri: " + origin.Put("/1/weights.json", rig.Weights(t, "first")), spec: "replicas: 0"}))
+	stale := fmt.Sprintf("uri: %q, digest: %q", origin.Put("/2/weights.json", rig.Weights(t, "second")), first.Models[0].Digest)
+	if status := h.outcome(1, "apply", "-f", h.file(service{model: stale, spec: "replicas: 0"})); status.Reason != fault.ChecksumMismatch {
+		t.Errorf("it ended in %+v", status)
+	}
+}
+
+func TestASecretsEndpointIsFollowedAndARollbackNeedsNoSecret(t *testing.T) {
+	s := newSpace(t)
+	h, _ := s.withStore()
+	secrets := h.cluster.Client.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(h.ref.Namespace)
+	dropSecret := func() {
+		if err := secrets.Delete(t.Context(), "keys", metav1.DeleteOptions{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	file := h.file(service{model: "uri: " + s3test.URI("m") + ", secret: keys", spec: "replicas: 0"})
+	for i := range 2 {
+		// A mirror: the same object, so the same pin, at another endpoint.
+		server := s3test.New(t, s3test.Options{})
+		server.Put("m/weights.json", rig.Weights(t, "first"))
+		s.kserveSecret("keys", expose(t, server.URL), s3test.AccessKey)
+		if status := h.outcome(0, "apply", "-f", file); status.Revision != i+1 {
+			t.Errorf("endpoint %d gave revision %d", i+1, status.Revision)
+		}
+		dropSecret()
+	}
+	h.deploy(example, "setosa")
+	if status := h.outcome(0, "rollback", "iris", "--to", "1"); status.Stages[events.StageSeed].State != api.StateSucceeded {
+		t.Errorf("the rollback ended in %+v", status)
 	}
 }
 

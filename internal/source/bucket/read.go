@@ -62,7 +62,11 @@ func (r Range) Read(reply Reply) (io.ReadCloser, error) {
 	case first < 0 || first > r.Offset:
 		err = fault.Transient(fault.SourceUnavailable, "%s answers with another range than was asked for", r.At.Name)
 	default:
-		return &body{ReadCloser: reply.Body, name: r.At.Name, skip: r.Offset - first, left: r.Length}, nil
+		b := &body{ReadCloser: reply.Body, name: r.At.Name, skip: r.Offset - first, left: r.Length}
+		if reply.ContentRange == "" && r.Length < r.File.Size {
+			return source.Unranged{ReadCloser: b}, nil
+		}
+		return b, nil
 	}
 	reply.Body.Close()
 	return nil, err
