@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
+	"github.com/slipway-ml/slipway/internal/store/disk"
 )
 
 // maxDownloads bounds how often a file is fetched whose bytes keep failing their checksum.
@@ -117,6 +118,10 @@ func (d *download) hash(ctx context.Context, sums sums) error {
 			return err
 		}
 		d.report.pulse.Add(1)
+		if whole := to / d.rangeBytes * d.rangeBytes; whole > at {
+			// Filling pages that were just freed costs far less than filling new ones.
+			disk.Uncache(d.partial.out, whole)
+		}
 		at = to
 	}
 	return nil

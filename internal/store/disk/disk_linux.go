@@ -42,3 +42,8 @@ func syncFileSystem(path string) error {
 	}
 	return errors.ErrUnsupported
 }
+
+// Uncache lets the kernel reuse the memory of as much of a file's first bytes as has reached the disk.
+func Uncache(f *os.File, length int64) {
+	_ = unix.Fadvise(int(f.Fd()), 0, length, unix.FADV_DONTNEED) // It is only a hint.
+}
