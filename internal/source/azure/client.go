@@ -66,7 +66,7 @@ func (c *client) Stat(ctx context.Context, at bucket.Location) (source.File, err
 }
 
 func (c *client) describe(size *int64, etag *azcore.ETag, version *string, md5 []byte) source.File {
-	f := source.File{Size: value(size), Version: unquote(etag), Checksum: bucket.Checksum("md5", base64.StdEncoding.EncodeToString(md5))}
+	f := source.File{Size: bucket.Size(size), Version: unquote(etag), Checksum: bucket.Checksum("md5", base64.StdEncoding.EncodeToString(md5))}
 	if value(version) != "" && !c.oneBlob {
 		f.Version, f.Retained = *version, true
 	}

@@ -58,6 +58,14 @@ func (l Location) Of(f source.File) Location {
 	return Location{Name: strings.TrimSuffix(l.Name, "/") + "/" + f.Path, Bucket: l.Bucket, Key: l.prefix() + f.Path}
 }
 
+// Size is -1 where a store gave none, which a listing refuses. Read as 0, it would pass for an empty file.
+func Size(given *int64) int64 {
+	if given == nil {
+		return -1
+	}
+	return *given
+}
+
 // Page is a part of a store's list. Each file's Path is its whole key.
 type Page struct {
 	Files []source.File
@@ -89,6 +97,9 @@ func Resolve(ctx context.Context, store Store, at Location, maxFiles int) (sourc
 	// An object may be readable where its bucket cannot be listed.
 	if at.Key != at.prefix() && (listErr == nil || Is(listErr, fault.SourceDenied, fault.InvalidSource)) {
 		f, err := stat(ctx, store, at)
+		if err == nil && f.Size < 0 {
+			return source.Listing{}, fault.Permanent(fault.InvalidSource, "%s does not say how large it is; name its directory, or check the endpoint", at.Name)
+		}
 		if err == nil {
 			f.Path, f.Key = path.Base(at.Key), at.Key
 			return source.Listing{Files: []source.File{f}}, nil
@@ -115,7 +126,7 @@ func list(ctx context.Context, store Store, at Location, maxFiles int) ([]source
 	at.Key = at.prefix()
 	var files []source.File
 	for next := ""; ; {
-		pageCtx, cancel := Patient(ctx)
+		pageCtx, cancel := Patient(context.WithValue(ctx, listRequest{}, true))
 		page, err := store.List(pageCtx, at, next)
 		cancel()
 		if err != nil {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
 )
 
@@ -42,8 +44,16 @@ func (s stored) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, &hostError{host: req.URL.Host, err: err}
 	}
+	// The SDKs would read a console or a login page as an empty list, and the page would then pass for the object.
+	if req.Context().Value(listRequest{}) != nil && resp.StatusCode == http.StatusOK && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
+		resp.Body.Close()
+		return nil, fault.Permanent(fault.Unsupported, "%s answers with a web page instead of a list of objects; check the endpoint", req.URL.Host)
+	}
 	return resp, nil
 }
+
+// listRequest marks the context of a request for a page of a list.
+type listRequest struct{}
 
 // hostError lets a message name the host without the rest of the URL.
 type hostError struct {

@@ -24,8 +24,11 @@ func (c *client) pin(ctx context.Context, at bucket.Location, files []source.Fil
 			f := &files[i]
 			object := at.Of(*f)
 			head, err := c.head(groupCtx, object, s3.HeadObjectInput{ChecksumMode: types.ChecksumModeEnabled})
+			if err == nil && head.ContentLength != nil && *head.ContentLength != f.Size {
+				return fault.Transient(fault.SourceUnavailable, "%s is listed with %d bytes, and then described with %d", object.Name, f.Size, *head.ContentLength)
+			}
 			if err == nil {
-				f.Size, f.Version = aws.ToInt64(head.ContentLength), unquote(head.ETag)
+				f.Version, head.ContentLength = unquote(head.ETag), &f.Size
 				if id := aws.ToString(head.VersionId); id != "null" { // A null version is overwritten in place.
 					versions[i] = id
 				}

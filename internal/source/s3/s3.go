@@ -95,7 +95,7 @@ func (c *client) List(ctx context.Context, at bucket.Location, page string) (buc
 	}
 	var listed bucket.Page
 	for _, object := range out.Contents {
-		listed.Files = append(listed.Files, source.File{Path: aws.ToString(object.Key), Size: aws.ToInt64(object.Size)})
+		listed.Files = append(listed.Files, source.File{Path: aws.ToString(object.Key), Size: bucket.Size(object.Size)})
 	}
 	if aws.ToBool(out.IsTruncated) {
 		if listed.Next = aws.ToString(out.NextContinuationToken); listed.Next == "" {
@@ -115,7 +115,7 @@ func (c *client) Stat(ctx context.Context, at bucket.Location) (source.File, err
 	if kind := aws.ToString(out.ContentType); aws.ToInt64(out.ContentLength) == 0 && strings.HasSuffix(kind, "directory") {
 		return source.File{}, fault.Permanent(fault.SourceNotFound, "%s is an empty directory; check the URI", at.Name)
 	}
-	return source.File{Size: aws.ToInt64(out.ContentLength)}, nil
+	return source.File{Size: bucket.Size(out.ContentLength)}, nil
 }
 
 func unquote(etag *string) string {

@@ -48,6 +48,7 @@ func Run(t *testing.T, store Store) {
 	t.Run("listings", store.listings)
 	t.Run("access", store.access)
 	t.Run("faults", store.faults)
+	t.Run("odd servers", store.oddServers)
 }
 
 func (s Store) start(t *testing.T, o Options) (StandIn, source.Source) {
@@ -185,4 +186,37 @@ func WantNoSecret(t *testing.T, server StandIn, src source.Source, uri string) {
 			}
 		}
 	}
+}
+
+// lengthless answers a HEAD with no Content-Length, as some proxies do.
+type lengthless struct{ http.ResponseWriter }
+
+func (w lengthless) WriteHeader(code int) {
+	w.Header().Del("Content-Length")
+	w.ResponseWriter.WriteHeader(code)
+}
+
+func (w lengthless) Write([]byte) (int, error) { return 0, nil }
+
+func (s Store) oddServers(t *testing.T) {
+	server, src := s.start(t, Options{})
+	uri := server.Put("m/a.bin", []byte("weights"))
+	server.OnRequest(func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		if r.Method == http.MethodHead {
+			w = lengthless{w}
+			defer w.Header().Del("Content-Length")
+		}
+		next(w, r)
+	})
+	sourcetest.WantFiles(t, src, s.URI("m"), map[string][]byte{"a.bin": []byte("weights")})
+	if listing, err := src.Resolve(t.Context(), uri); err == nil && listing.Bytes() != 7 {
+		t.Errorf("an object of unknown size is pinned as %+v", listing)
+	}
+
+	server.OnRequest(func(w http.ResponseWriter, _ *http.Request, _ http.HandlerFunc) {
+		w.Header().Set("Content-Type", "text/html")
+		fmt.Fprint(w, "<html><body>Please sign in</body></html>")
+	})
+	_, err := src.Resolve(t.Context(), uri)
+	sourcetest.WantFault(t, err, fault.KindPermanent, fault.Unsupported, "web page")
 }
