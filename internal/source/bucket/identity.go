@@ -41,7 +41,7 @@ func (f *Fallback) Do(ctx context.Context, request func(identified bool) error) 
 			return context.Cause(ctx)
 		}
 		if f.mayRecover(err) {
-			return err
+			return fmt.Errorf("%w; without it, %s", err, refusal.Error())
 		}
 		return fmt.Errorf("no cloud identity was found (%s), and %w", err.Error(), refusal)
 	}

@@ -145,8 +145,7 @@ func (m metadata) Token(ctx context.Context) (*auth.Token, error) {
 	req.Header.Set("Metadata-Flavor", "Google")
 	resp, err := m.client.Do(req)
 	if err != nil {
-		// Transient, since on GKE the service may not yet know a new pod.
-		return nil, fault.Transient(fault.SourceDenied, "it does not answer, and the bucket refuses a stranger; outside Google's cloud, give a key by GOOGLE_APPLICATION_CREDENTIALS or a Secret")
+		return nil, err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
