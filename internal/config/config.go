@@ -32,6 +32,8 @@ type Config struct {
 	NATS       NATS       `yaml:"nats"`
 	Etcd       Etcd       `yaml:"etcd"`
 	Registry   Registry   `yaml:"registry"`
+	Build      Build      `yaml:"build"`
+	Yatai      Yatai      `yaml:"yatai"`
 	Sources    Sources    `yaml:"sources"`
 	Limits     Limits     `yaml:"limits"`
 	Local      Local      `yaml:"local"`
@@ -71,18 +73,6 @@ type TLS struct {
 	CAFile   string `yaml:"caFile"`
 	CertFile string `yaml:"certFile"`
 	KeyFile  string `yaml:"keyFile"`
-}
-
-// Registry holds built images, uploads and listings.
-type Registry struct {
-	// Address is HOST[:PORT][/PREFIX]. Each namespace's repositories lie under it.
-	Address   string `yaml:"address"`
-	PlainHTTP bool   `yaml:"plainHTTP"`
-	// Username and Password go to Address only. Without them, the Docker config's entry for it does.
-	Username string `yaml:"username"`
-	Password string `yaml:"password"`
-	// Shared lists prefixes under Address, such as "library", that every namespace may read.
-	Shared []string `yaml:"shared"`
 }
 
 // Sources bounds what a request may make the platform read.
@@ -176,6 +166,8 @@ func Default() Config {
 		API:             API{Listen: "127.0.0.1:7420"},
 		NATS:            NATS{URL: "nats://127.0.0.1:4222", Replicas: 1, MaxAge: 30 * 24 * time.Hour},
 		Etcd:            Etcd{Endpoints: []string{"127.0.0.1:2379"}, Prefix: "/slipway/", LeaseTTL: 8 * time.Second},
+		Build:           defaultBuild(),
+		Yatai:           Yatai{Cluster: "default"},
 		Sources:         Sources{IdleTimeout: 30 * time.Second},
 		Limits: Limits{
 			DocumentBytes: 256 << 10, Models: 64, ModelFiles: 200_000,

@@ -60,7 +60,7 @@ func TestEverySettingIsDocumented(t *testing.T) {
 	check = func(prefix string, section reflect.Type) {
 		for field := range section.Fields() {
 			key := prefix + field.Tag.Get("yaml")
-			if field.Type.Kind() == reflect.Struct && field.Type != reflect.TypeFor[TLS]() {
+			if isSection(field.Type) && field.Type != reflect.TypeFor[TLS]() {
 				check(key+".", field.Type)
 			} else if !strings.Contains(string(page), "`"+key+"`") {
 				t.Errorf("docs/configuration.md lacks %s", key)

@@ -44,7 +44,7 @@ func decode(data []byte, cfg *Config) error {
 var wordBreak = regexp.MustCompile(`([a-z])([A-Z])`)
 
 func fromEnvironment(variable string, v reflect.Value) error {
-	if v.Kind() == reflect.Struct {
+	if isSection(v.Type()) {
 		for field, value := range v.Fields() {
 			name := strings.ToUpper(wordBreak.ReplaceAllString(field.Tag.Get("yaml"), "${1}_$2"))
 			if err := fromEnvironment(variable+"_"+name, value); err != nil {
@@ -70,4 +70,9 @@ func fromEnvironment(variable string, v reflect.Value) error {
 		}
 	}
 	return nil
+}
+
+// isSection tells a group of settings from one setting with a shape of its own.
+func isSection(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[yaml.Unmarshaler]())
 }

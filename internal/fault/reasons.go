@@ -26,6 +26,7 @@ const (
 	WaitingForRequest  Reason = "WaitingForRequest"
 	WaitingForDeletion Reason = "WaitingForDeletion"
 	WaitingForExternal Reason = "WaitingForExternal"
+	WaitingForModels   Reason = "WaitingForModels"
 )
 
 // Why pinning, building or seeding fails.
@@ -43,6 +44,10 @@ const (
 	InvalidImage        Reason = "InvalidImage"
 	RegistryDenied      Reason = "RegistryDenied"
 	RegistryUnavailable Reason = "RegistryUnavailable"
+	InvalidBuild        Reason = "InvalidBuild"
+	BuildFailed         Reason = "BuildFailed"
+	BuildTimeout        Reason = "BuildTimeout"
+	EngineUnavailable   Reason = "EngineUnavailable"
 	ExternalTimeout     Reason = "ExternalTimeout"
 )
 

@@ -81,13 +81,16 @@ func Status(tx *state.Tx, svc *state.Service, rev *revision.Revision) api.Status
 // describeModels falls back on the pins until the models are seeded.
 func describeModels(rev *revision.Revision) []events.Model {
 	models := []events.Model{}
-	for i, m := range rev.Document.Spec.Models {
+	for i, m := range rev.Spec().Models {
 		pin := rev.Pins.Models[m.Name]
 		model := events.Model{Name: m.Name, Files: pin.Count, Bytes: pin.Bytes, Commit: pin.Commit, Verified: events.VerifiedNone}
 		if i < len(rev.Models) {
 			seeded := rev.Models[i]
 			model.Digest, model.Files, model.Bytes, model.Verified = seeded.Digest, seeded.Files, seeded.Bytes, seeded.Verified
 			model.Commit, model.CheckedAgainst = seeded.From.Commit, checkedAgainst(m, seeded)
+			if m.Delivery == spec.DeliveryImage {
+				model.Image = seeded.Image
+			}
 		}
 		models = append(models, model)
 	}

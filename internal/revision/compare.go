@@ -13,34 +13,24 @@ import (
 func (r *Revision) Digest() string { return digest(r.Spec(), r.Pins) }
 
 // SameSpec reports whether two revisions ask for the same, whatever that was pinned to.
-func (r *Revision) SameSpec(other *Revision) bool { return digest(r.Spec()) == digest(other.Spec()) }
+func (r *Revision) SameSpec(other *Revision) bool {
+	return digest(r.Document.Spec.WithDefaults()) == digest(other.Document.Spec.WithDefaults())
+}
 
 // SameAccess reports whether two revisions with the same models read them with the same credentials.
 func (r *Revision) SameAccess(other *Revision) bool {
 	// An outside model's are not known until it is seeded.
-	return !slices.ContainsFunc(r.Document.Spec.Models, func(m spec.Model) bool {
+	return !slices.ContainsFunc(r.Spec().Models, func(m spec.Model) bool {
 		return m.External == "" && digest(r.Access[m.Name]) != digest(other.Access[m.Name])
 	})
-}
-
-// BuildInputs covers all that decides the image.
-func (r *Revision) BuildInputs() string {
-	var external, context string
-	if build := r.Document.Spec.Build; build != nil {
-		external = build.External
-	}
-	if r.Pins.Context != nil {
-		context = r.Pins.Context.Listing
-	}
-	return digest(r.Document.Spec.Build != nil, external, r.Pins.Platform, r.Pins.Image, context)
 }
 
 // SamePod reports whether a replica of one revision would do for the other.
 func (r *Revision) SamePod(other *Revision) bool {
 	pod := func(r *Revision) string {
 		s := r.Spec()
-		s.Image, s.Build, s.Replicas, s.Route, s.Rollout = "", nil, nil, nil, nil
-		return digest(s, r.BuildInputs(), r.Pins.Models)
+		s.Image, s.Build, s.Deploy, s.Replicas, s.Route, s.Rollout = "", nil, nil, nil, nil, nil
+		return digest(s, r.buildKey(), r.Pins.Models)
 	}
 	return pod(r) == pod(other) && r.SameAccess(other)
 }
@@ -54,7 +44,7 @@ func (r *Revision) ChangesFrom(old *Revision) []string {
 			changes = append(changes, name)
 		}
 	}
-	note("image", []any{was.Image, was.Build, old.BuildInputs()}, []any{now.Image, now.Build, r.BuildInputs()})
+	note("image", []any{was.Image, was.Build, old.buildKey()}, []any{now.Image, now.Build, r.buildKey()})
 	for _, m := range slices.Concat(now.Models, was.Models) {
 		if name := "model " + m.Name; !slices.Contains(changes, name) {
 			note(name, []any{old.Model(m.Name), old.Pins.Models[m.Name]}, []any{r.Model(m.Name), r.Pins.Models[m.Name]})
@@ -63,6 +53,7 @@ func (r *Revision) ChangesFrom(old *Revision) []string {
 	if len(changes) == 0 && !r.SameAccess(old) {
 		changes = append(changes, "credentials")
 	}
+	note("deploy", was.Deploys(), now.Deploys())
 	note("command", was.Command, now.Command)
 	note("args", was.Args, now.Args)
 	note("env", was.Env, now.Env)

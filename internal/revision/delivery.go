@@ -2,6 +2,7 @@ package revision
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/pkg/spec"
@@ -30,6 +31,16 @@ func (r *Revision) Delivery(m spec.Model) spec.Delivery {
 		return spec.DeliveryVolume
 	}
 	return spec.DeliveryInit
+}
+
+// Layered reports whether a model becomes layers of an image, on either target.
+func Layered(m spec.Model) bool {
+	return m.Delivery == spec.DeliveryBake || m.Delivery == spec.DeliveryImage
+}
+
+// Baked lists the models that become part of the service's image. Code that runs on the host has none.
+func (r *Revision) Baked() []spec.Model {
+	return slices.DeleteFunc(r.Spec().Models, func(m spec.Model) bool { return m.Delivery != spec.DeliveryBake || r.Pins.Build.OnHost })
 }
 
 // Unchecked reports whether a model has no pin, since Slipway never reads it.

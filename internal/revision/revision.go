@@ -26,6 +26,8 @@ type Revision struct {
 	// Image and Models are the results of build and seed. Models is in the document's order.
 	Image  *Image  `json:"image,omitempty"`
 	Models []Model `json:"models,omitempty"`
+	// InheritedImage is the code image of an earlier revision whose build inputs this one kept.
+	InheritedImage *Image `json:"inheritedImage,omitempty"`
 	// Inherited holds, by name, what an earlier revision seeded from the pins that this one kept.
 	Inherited map[string]Model `json:"inherited,omitempty"`
 
@@ -42,8 +44,8 @@ type Revision struct {
 	ReadyAt    time.Time `json:"readyAt,omitzero"`
 }
 
-// Spec is the document's spec with its defaults.
-func (r *Revision) Spec() spec.ServiceSpec { return r.Document.Spec.WithDefaults() }
+// Spec is the document's spec, with what its Bento supplies and with its defaults.
+func (r *Revision) Spec() spec.ServiceSpec { return r.Pins.Bento.under(r.Document.Spec).WithDefaults() }
 
 // Planned reports whether every input was pinned.
 func (r *Revision) Planned() bool { return r.Stages[events.StagePlan].State == api.StateSucceeded }
@@ -78,8 +80,11 @@ type Cause struct {
 type Pins struct {
 	Platform string `json:"platform,omitempty"`
 	// Image is the ready-made image or the base, by digest. Empty for scratch and for outside builds.
-	Image   string `json:"image,omitempty"`
+	Image string `json:"image,omitempty"`
+	// Context is always an upload: what the document names elsewhere is copied to one.
 	Context *Files `json:"context,omitempty"`
+	Build   Build  `json:"build,omitzero"`
+	Bento   *Bento `json:"bento,omitempty"`
 	// Models is keyed by name, and lacks those that an outside system supplies.
 	Models map[string]Files `json:"models,omitempty"`
 }
@@ -115,14 +120,6 @@ type Defaults struct {
 	CA string `json:"ca,omitempty"`
 }
 
-// Image is the result of the build stage.
-type Image struct {
-	// Ref is REPOSITORY@DIGEST.
-	Ref string `json:"ref"`
-	// BaseLayers counts the leading layers that came from the base of a layered build.
-	BaseLayers int `json:"baseLayers,omitempty"`
-}
-
 // Model is the result of the seed stage for one model.
 type Model struct {
 	Name string `json:"name"`
@@ -134,6 +131,8 @@ type Model struct {
 	Files    int             `json:"files"`
 	Bytes    int64           `json:"bytes"`
 	Verified events.Verified `json:"verified"`
+	// Image holds the files of the deliveries bake and image, as REPOSITORY@DIGEST.
+	Image string `json:"image,omitempty"`
 }
 
 // Order ranks the writes to a target, so that a stale deployer never undoes a

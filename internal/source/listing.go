@@ -138,3 +138,12 @@ func (l Listing) ModelDigest() (string, bool) {
 	}
 	return fmt.Sprintf("sha256:%x", h.Sum(nil)), true
 }
+
+// ContentDigest names the paths, bytes, links and modes of files that all have a checksum, wherever they are kept.
+func (l Listing) ContentDigest() string {
+	var content Listing
+	for _, f := range l.Files {
+		content.Files = append(content.Files, File{Path: f.Path, Size: f.Size, Checksum: f.Checksum, Executable: f.Executable, Link: f.Link})
+	}
+	return content.Digest()
+}

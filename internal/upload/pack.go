@@ -173,3 +173,12 @@ func readFailure(hostPath string, err error) error {
 	}
 	return unreadable(err)
 }
+
+// Open reads one of the bundle's files from the disk, and fails if it is no longer as it was listed.
+func (b *Bundle) Open(file source.File) (io.ReadCloser, error) {
+	f, err := b.open(&file)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}

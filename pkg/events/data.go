@@ -62,6 +62,8 @@ type Model struct {
 	CheckedAgainst string `json:"checkedAgainst,omitempty"`
 	// Commit is what the origin was pinned to as a whole, where it has such a name.
 	Commit string `json:"commit,omitempty"`
+	// Image holds the files of the delivery image, under /models, as REPOSITORY@DIGEST.
+	Image string `json:"image,omitempty"`
 }
 
 // Verified says what a model's bytes were checked against.

@@ -57,3 +57,6 @@ func (m Model) Scheme() string {
 	}
 	return ""
 }
+
+// Deploys reports whether a revision of the spec is to be rolled out.
+func (s ServiceSpec) Deploys() bool { return s.Deploy == nil || *s.Deploy }

@@ -38,6 +38,8 @@ type ServiceSpec struct {
 	Image string `json:"image,omitempty"`
 	// Build says how to make the image.
 	Build *Build `json:"build,omitempty"`
+	// Deploy, if false, ends the revision as Stopped once it is built and seeded. What is serving goes on.
+	Deploy *bool `json:"deploy,omitempty"`
 	// Command replaces the image's entrypoint. $(VAR) expands as in Kubernetes; no shell runs.
 	Command []string `json:"command,omitempty"`
 	// Args replaces the image's arguments.
@@ -63,31 +65,8 @@ type ServiceSpec struct {
 	PodTemplate json.RawMessage `json:"podTemplate,omitempty"`
 }
 
-// Build makes an image. It needs exactly one of Base, Dockerfile, Python, Bento and External.
-type Build struct {
-	// Context is a directory, or the URI of one or of an archive.
-	Context string `json:"context,omitempty"`
-	// Base is an image or "scratch". The context lands on it in /app, the working directory.
-	Base string `json:"base,omitempty"`
-	// Dockerfile is a path in the context.
-	Dockerfile string  `json:"dockerfile,omitempty"`
-	Python     *Python `json:"python,omitempty"`
-	// Bento is NAME:VERSION.
-	Bento string `json:"bento,omitempty"`
-	// External is the key under which an outside system will publish image-built.
-	External string `json:"external,omitempty"`
-	// Platform is OS/ARCH[/VARIANT]. It defaults to the target's, never the client's.
-	Platform string `json:"platform,omitempty"`
-}
-
-// Python builds an image for Python code that has no Dockerfile.
-type Python struct {
-	Version        string   `json:"version,omitempty"`
-	Requirements   string   `json:"requirements,omitempty"`
-	SystemPackages []string `json:"systemPackages,omitempty"`
-}
-
-// Model is a set of files that the server reads. It needs exactly one of URI and External.
+// Model is a set of files that the server reads. It needs exactly one of URI and
+// External, unless it names one of a Bento's models, whose other fields it then overrides.
 type Model struct {
 	// Name is a DNS label.
 	Name string `json:"name"`
@@ -112,14 +91,21 @@ type Model struct {
 	// Layout arranges the files other than as they are at the origin.
 	Layout   Layout   `json:"layout,omitempty"`
 	Delivery Delivery `json:"delivery,omitempty"`
+	// Compression is that of the layers of the deliveries bake and image. The default is none.
+	Compression Compression `json:"compression,omitempty"`
 }
 
 // Layout is an arrangement of a model's files.
 type Layout string
 
-// LayoutHubCache lays an hf:// model out as the Hugging Face cache does, so that
-// a server which is given the repository's id finds it offline.
-const LayoutHubCache Layout = "hub-cache"
+// The layouts, which are for hf:// models.
+const (
+	// LayoutHubCache is that of the Hugging Face cache, so that a server
+	// which is given the repository's id finds it offline.
+	LayoutHubCache Layout = "hub-cache"
+	// LayoutHubCacheEntry is that of one repository's directory in such a cache, so that several can share it.
+	LayoutHubCacheEntry Layout = "hub-cache-entry"
+)
 
 // Delivery is how a model's files reach a pod.
 type Delivery string

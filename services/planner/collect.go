@@ -62,7 +62,7 @@ func (p *planner) stores(ctx context.Context) ([]string, error) {
 func (p *planner) needs(ctx context.Context, namespace string) (n needs, err error) {
 	err = p.Store.View(ctx, func(tx *state.Tx) error {
 		for _, rev := range keptRevisions(tx, namespace) {
-			for _, m := range rev.Document.Spec.Models {
+			for _, m := range rev.Spec().Models {
 				if seeded, ok := rev.Seeded(m.Name); ok && seeded.Digest != "" {
 					n.trees = append(n.trees, seeded.Digest)
 				}

@@ -156,6 +156,7 @@ func (p *pinner) pinContext(ctx context.Context) (err error) {
 		}
 	}
 	p.draft.Pins.Context = new(inputs.Pin(build.Context, listing))
+	p.draft.Pins.Build.Content = listing.ContentDigest()
 	p.note("pinned the context: %s", describe(listing))
 	return nil
 }

@@ -99,12 +99,12 @@ func countOnVolume(tx *state.Tx, draft *revision.Revision, models []api.ModelPla
 	stored := map[string]bool{}
 	for _, rev := range keptRevisions(tx, draft.Ref.Namespace) {
 		for i, seeded := range rev.Models {
-			if rev.Delivery(rev.Document.Spec.Models[i]) == spec.DeliveryVolume {
+			if rev.Delivery(rev.Spec().Models[i]) == spec.DeliveryVolume {
 				stored[rev.Pins.Models[seeded.Name].Listing] = true
 			}
 		}
 	}
-	for i, m := range draft.Document.Spec.Models {
+	for i, m := range draft.Spec().Models {
 		if draft.Delivery(m) == spec.DeliveryVolume && stored[draft.Pins.Models[m.Name].Listing] {
 			models[i].StoredBytes = models[i].Bytes
 		}

@@ -84,7 +84,7 @@ func (j *job) servedFromVolume(ctx context.Context, digest string) (found revisi
 			return nil
 		}
 		for i, seeded := range serving.Models {
-			if digest != "" && seeded.Digest == digest && serving.Delivery(serving.Document.Spec.Models[i]) == spec.DeliveryVolume {
+			if digest != "" && seeded.Digest == digest && serving.Delivery(serving.Spec().Models[i]) == spec.DeliveryVolume {
 				found, ok = seeded, true
 			}
 		}

@@ -38,7 +38,7 @@ func Run(ctx context.Context, env stage.Env, ready func()) error {
 }
 
 func (s seeder) seed(ctx context.Context, w *stage.Work, rev *revision.Revision) (stage.Commit, error) {
-	specs := rev.Document.Spec.Models
+	specs := rev.Spec().Models
 	outcomes, failures := make([]outcome, len(specs)), make([]*fault.Error, len(specs))
 	progress := newTally(rev, w.Progress)
 	group, groupCtx := errgroup.WithContext(ctx)

@@ -17,7 +17,7 @@ type tally struct {
 // newTally starts from the pinned sizes, so that the total covers models not yet begun.
 func newTally(rev *revision.Revision, report func(done, total int64)) *tally {
 	t := &tally{report: report}
-	for _, m := range rev.Document.Spec.Models {
+	for _, m := range rev.Spec().Models {
 		t.done, t.total = append(t.done, 0), append(t.total, rev.Pins.Models[m.Name].Bytes)
 	}
 	return t
