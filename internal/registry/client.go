@@ -40,6 +40,7 @@ type Client struct {
 	// prefix is empty or ends in a slash.
 	prefix string
 	shared []string
+	plain  bool
 
 	own, foreign *endpoint
 }
@@ -60,7 +61,7 @@ func New(cfg config.Registry, guard *netguard.Guard) (*Client, error) {
 		keychain = fixedLogin{Username: cfg.Username, Password: cfg.Password}
 	}
 	return &Client{
-		address: address, registry: registry, prefix: prefix, shared: cfg.Shared,
+		address: address, registry: registry, prefix: prefix, shared: cfg.Shared, plain: cfg.PlainHTTP,
 		own: &endpoint{
 			transport: fixScheme(directTransport(), registry, cfg.PlainHTTP),
 			keychain:  keychain,

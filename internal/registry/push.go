@@ -16,6 +16,8 @@ type PushOptions struct {
 	// Base is an image that shares layers with this one, and that the caller
 	// was admitted to read. They are mounted if it lies under the platform's address.
 	Base string
+	// MountFrom names an image that has a layer, or is empty. It wins over Base.
+	MountFrom func(layer v1.Hash) (imageRef string)
 	// Sent is told, from several goroutines, of each run of layer bytes that is uploaded.
 	Sent func(layer v1.Hash, n int)
 }
@@ -48,7 +50,14 @@ func (c *Client) Push(ctx context.Context, repositoryName string, img v1.Image, 
 		return "", err
 	}
 	if !done {
-		if err := repo.pushBlobs(ctx, img, c.mountSource(o.Base), o.Sent); err != nil {
+		if err := repo.pushBlobs(ctx, img, func(layer v1.Hash) string {
+			if o.MountFrom != nil {
+				if from := c.mountSource(o.MountFrom(layer)); from != "" {
+					return from
+				}
+			}
+			return c.mountSource(o.Base)
+		}, o.Sent); err != nil {
 			return "", err
 		}
 		if err := repo.putManifest(ctx, tag, mediaType, raw); err != nil {
@@ -69,7 +78,7 @@ func (c *Client) mountSource(base string) string {
 	return ""
 }
 
-func (r repository) pushBlobs(ctx context.Context, img v1.Image, mountFrom string, sent func(v1.Hash, int)) error {
+func (r repository) pushBlobs(ctx context.Context, img v1.Image, mountFrom func(v1.Hash) string, sent func(v1.Hash, int)) error {
 	m, err := img.Manifest()
 	if err != nil {
 		return err
@@ -96,7 +105,7 @@ func (r repository) pushBlobs(ctx context.Context, img v1.Image, mountFrom strin
 			}
 			return readCloser{io.TeeReader(body, tally(func(n int) { sent(desc.Digest, n) })), body}, nil
 		}
-		uploads = append(uploads, upload{digest: desc.Digest.String(), size: desc.Size, open: open, mountFrom: mountFrom})
+		uploads = append(uploads, upload{digest: desc.Digest.String(), size: desc.Size, open: open, mountFrom: mountFrom(desc.Digest)})
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelism)
