@@ -87,8 +87,11 @@ func (in *Inputs) secret(ctx context.Context, namespace, name string) (*corev1.S
 	return secret, err
 }
 
-// credentials reads the Secrets afresh. It never adds the platform's own environment or identity.
+// credentials reads the Secrets afresh. On Kubernetes it never adds the platform's own environment or identity.
 func (in *Inputs) credentials(ctx context.Context, namespace string, access revision.Access) (source.Credentials, error) {
+	if in.Cluster == nil {
+		return credentials.Environment(), nil
+	}
 	var secrets []credentials.Secret
 	for _, name := range access.Secrets {
 		secret, err := in.secret(ctx, namespace, name)

@@ -74,13 +74,14 @@ func (in *Inputs) Sources(namespace string, as source.Credentials) source.Set {
 
 // Origin returns the source for one URI. On the local target it acts as the user who runs Slipway.
 func (in *Inputs) Origin(ctx context.Context, namespace, uri string, access revision.Access) (source.Source, error) {
-	as := credentials.Environment()
-	if in.Cluster != nil {
-		var err error
-		if as, err = in.credentials(ctx, namespace, access); err != nil {
-			return nil, err
-		}
+	as, err := in.credentials(ctx, namespace, access)
+	if err != nil {
+		return nil, err
 	}
+	return in.originAs(namespace, uri, as)
+}
+
+func (in *Inputs) originAs(namespace, uri string, as source.Credentials) (source.Source, error) {
 	if _, err := credentials.IsRemote(uri, as); err != nil {
 		return nil, err
 	}

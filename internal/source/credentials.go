@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"strings"
@@ -27,6 +28,8 @@ type Credentials struct {
 	Metadata *http.Transport
 	// From names where they came from, such as "the Secret bucket-keys", for messages.
 	From string
+	// Field is where a document would name a Secret for them, if not in a model's secret.
+	Field string
 }
 
 // Environment returns the credentials of the user who runs this process.
@@ -52,7 +55,7 @@ func (c Credentials) Get(names ...string) string {
 // Advice ends the message of a refusal. what names the variables that would help.
 func (c Credentials) Advice(what string) string {
 	if c.From == "" {
-		return "name a Secret that has " + what + " in the model's secret"
+		return "name a Secret that has " + what + " in " + cmp.Or(c.Field, "the model's secret")
 	}
 	return "check " + what + " in " + c.From
 }

@@ -8,9 +8,11 @@ import (
 	"hash"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,9 +31,11 @@ const (
 
 // Bundle is a set of local files, hashed and ready to send.
 type Bundle struct {
-	Listing source.Listing
-	root    string
-	blobs   []blob
+	Listing  source.Listing
+	root     string
+	blobs    []blob
+	confined bool
+	scratch  *Scratch
 }
 
 // blob is the bytes of its files, one after another.
@@ -42,12 +46,12 @@ type blob struct {
 	files []*source.File
 }
 
-func newBundle(root string, files []source.File) (*Bundle, error) {
-	b := &Bundle{Listing: source.Listing{Files: files}.Sorted(), root: root}
+func newBundle(root string, files []source.File, r Rules) (*Bundle, error) {
+	b := &Bundle{Listing: source.Listing{Files: files}.Sorted(), root: root, confined: r.Confined}
 	if err := b.Listing.Validate(); err != nil {
 		return nil, err
 	}
-	var small []ranked
+	small := map[string][]ranked{}
 	for i := range b.Listing.Files {
 		switch file := &b.Listing.Files[i]; {
 		case file.Link != "":
@@ -58,10 +62,13 @@ func newBundle(root string, files []source.File) (*Bundle, error) {
 			b.blobs = append(b.blobs, blob{size: file.Size, files: []*source.File{file}})
 		default:
 			sum := sha256.Sum256([]byte(file.Path))
-			small = append(small, ranked{file, binary.BigEndian.Uint64(sum[:])})
+			part := r.part(file.Path)
+			small[part] = append(small[part], ranked{file, binary.BigEndian.Uint64(sum[:])})
 		}
 	}
-	b.blobs = appendPacks(b.blobs, small)
+	for _, part := range slices.Sorted(maps.Keys(small)) {
+		b.blobs = appendPacks(b.blobs, small[part])
+	}
 
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
@@ -143,10 +150,9 @@ func (b *Bundle) copyFile(w io.Writer, file *source.File, buf []byte) error {
 }
 
 func (b *Bundle) open(file *source.File) (*localFile, error) {
-	hostPath := filepath.Join(b.root, file.Path)
-	f, err := os.Open(hostPath)
+	f, err := openUnder(b.root, file.Path, b.confined)
 	if err != nil {
-		return nil, readFailure(hostPath, err)
+		return nil, readFailure(filepath.Join(b.root, file.Path), err)
 	}
 	return &localFile{f, verify.NewReader(f, file.Size, file.Checksum)}, nil
 }

@@ -18,22 +18,39 @@ import (
 	"github.com/slipway-ml/slipway/internal/source"
 )
 
-// ScanContext lists and hashes a build context, without what its ignore rules
-// name and without the paths in leaveOut. Links stay links; sockets, pipes and
-// devices are skipped. A limit of zero is no limit.
+// ScanContext is [Rules.Scan] for a directory, without the paths in leaveOut.
 func ScanContext(dir string, leaveOut []string, l config.Limits) (*Bundle, error) {
+	return Rules{LeaveOut: leaveOut}.Scan(dir, dir, l)
+}
+
+// ScanScratch is [Rules.Scan] for a directory under scratch, which closing the bundle then removes.
+func (r Rules) ScanScratch(scratch *Scratch, dir, name string, l config.Limits) (*Bundle, error) {
+	r.Confined = true
+	bundle, err := r.Scan(dir, name, l)
+	if err == nil {
+		bundle.scratch = scratch
+	}
+	return bundle, err
+}
+
+// Scan lists and hashes a build context, which messages call name, without what its
+// ignore rules name. Links stay links; sockets, pipes and devices are skipped. A limit of zero is no limit.
+func (r Rules) Scan(dir, name string, l config.Limits) (*Bundle, error) {
 	root, info, err := locate(dir)
 	if err != nil {
 		return nil, err
 	}
 	if !info.IsDir() {
-		return nil, fault.Permanent(fault.InvalidSource, "the build context %s is not a directory", dir)
+		return nil, fault.Permanent(fault.InvalidSource, "the build context %s is not a directory", name)
 	}
-	rules, err := loadRules(root, leaveOut)
+	filter, err := r.filter(root)
 	if err != nil {
 		return nil, err
 	}
-	found := collector{name: dir, limits: l, advice: "name what is not needed in .dockerignore"}
+	found := collector{name: name, limits: l, advice: "name what is not needed in .dockerignore"}
+	if r.Whole {
+		found.advice = "leave the models out of the Bento, and name them in models"
+	}
 	err = filepath.WalkDir(root, func(hostPath string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return unreadable(err)
@@ -46,12 +63,15 @@ func ScanContext(dir string, leaveOut []string, l config.Limits) (*Bundle, error
 			return err
 		}
 		rel = filepath.ToSlash(rel)
-		if skip, err := rules.skips(rel, entry.IsDir()); err != nil {
+		if skip, err := filter.skips(rel, entry.IsDir()); err != nil {
 			return err
 		} else if skip && entry.IsDir() {
 			return filepath.SkipDir
 		} else if skip {
 			return nil
+		}
+		if err := r.Unusable[rel]; err != nil {
+			return err
 		}
 		return found.addContextEntry(hostPath, rel, entry)
 	})
@@ -59,9 +79,9 @@ func ScanContext(dir string, leaveOut []string, l config.Limits) (*Bundle, error
 		return nil, err
 	}
 	if len(found.files) == 0 {
-		return nil, fault.Permanent(fault.SourceNotFound, "the build context %s has no files, or all of them are ignored: check the path and .dockerignore", dir)
+		return nil, fault.Permanent(fault.SourceNotFound, "the build context %s has no files, or all of them are ignored: check the path and .dockerignore", name)
 	}
-	return newBundle(root, found.files)
+	return newBundle(root, found.files, r)
 }
 
 func (c *collector) addContextEntry(hostPath, rel string, entry fs.DirEntry) error {
@@ -123,7 +143,7 @@ func ScanModel(modelPath string, include, exclude []string, l config.Limits) (*B
 			return nil, err
 		}
 	}
-	return newBundle(root, found.files)
+	return newBundle(root, found.files, Rules{})
 }
 
 // modelWalk lists what it cannot read too, since that matters only if the filters keep it.
