@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 // Error is the body of an answer that has no status to show.
@@ -26,6 +27,8 @@ type Progress struct {
 	Done     int64        `json:"done,omitempty"`
 	Total    int64        `json:"total,omitempty"`
 	Line     string       `json:"line,omitempty"`
+	// Output means that the line is a build's own, not Slipway's.
+	Output bool `json:"output,omitempty"`
 }
 
 // LogLine is one line of a log stream.
@@ -40,6 +43,8 @@ type PlanRequest struct {
 	Document json.RawMessage `json:"document"`
 	// Listings holds the encoded listings of local paths, which a plan does not upload.
 	Listings [][]byte `json:"listings,omitempty"`
+	// Files holds the content of those of their files that planning reads, such as a Dockerfile.
+	Files [][]byte `json:"files,omitempty"`
 }
 
 // Action is what applying a document would do to its service.
@@ -79,6 +84,14 @@ type ModelPlan struct {
 	Files       int    `json:"files"`
 	Bytes       int64  `json:"bytes"`
 	StoredBytes int64  `json:"storedBytes"`
+}
+
+// Export is a revision as a document with every input pinned.
+type Export struct {
+	Revision int               `json:"revision"`
+	Document spec.ModelService `json:"document"`
+	// Notices say what could not be pinned, and what the other installation needs.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Blobs lists blob digests: those that an upload needs, and in the answer those that are missing.

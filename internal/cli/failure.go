@@ -83,13 +83,13 @@ func (a *app) nextStep(ref events.Ref, reason fault.Reason, file string) string 
 	replay := a.commandLine(ref.Namespace, "replay", ref.Name)
 	apply := a.commandLine(ref.Namespace, "apply", "-f", cmp.Or(file, "FILE"))
 	switch reason {
-	case fault.SourceUnavailable, fault.RegistryUnavailable, fault.ClusterUnavailable, fault.Unavailable,
+	case fault.SourceUnavailable, fault.RegistryUnavailable, fault.ClusterUnavailable, fault.Unavailable, fault.EngineUnavailable,
 		fault.WorkerLost, fault.InternalError, fault.NoSpace, fault.ExternalTimeout, fault.PortInUse, fault.CredentialsNotFound:
 		return "once the cause has passed, run: " + replay
 	case fault.SourceChanged:
 		return "to pin what the origin has now, run: " + apply
 	case fault.InvalidDocument, fault.InvalidSource, fault.InvalidArchive, fault.InvalidImage,
-		fault.Unsupported, fault.CommandNotFound:
+		fault.InvalidBuild, fault.Unsupported, fault.CommandNotFound:
 		return "fix the document or its files, then run: " + apply
 	}
 	return "fix the document or its files, then run: " + apply + "\nor, if the cause lay elsewhere and has passed: " + replay

@@ -30,12 +30,15 @@ func (t *tracker) update(u api.Update) {
 	if u.Status != nil {
 		t.status(*u.Status)
 	}
-	if p := u.Progress; p != nil && t.tasks[p.Stage] != nil {
-		if p.Line != "" {
-			t.tasks[p.Stage].Detail(p.Line)
-		} else {
-			t.tasks[p.Stage].Bytes(p.Done, p.Total)
-		}
+	switch p := u.Progress; {
+	case p == nil:
+	case p.Output:
+		t.session.board.Printf("%s  | %s", t.session.label(t.request.ref, string(p.Stage)), display.Clean(p.Line))
+	case t.tasks[p.Stage] == nil:
+	case p.Line != "":
+		t.tasks[p.Stage].Detail(p.Line)
+	default:
+		t.tasks[p.Stage].Bytes(p.Done, p.Total)
 	}
 }
 

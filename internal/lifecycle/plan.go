@@ -56,8 +56,14 @@ func Rerun(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.
 
 func run(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.Request, changed bool, stages []events.Stage) error {
 	signal, err := await(tx, svc, req, events.Planned{Revision: rev.Number, Digest: rev.Digest(), Changed: changed})
-	if err != nil || len(stages) == 0 {
+	if err != nil {
 		return err
+	}
+	if len(stages) == 0 {
+		if rev.Shelved() {
+			confirm(tx, svc, rev) // no deployer looks at it again
+		}
+		return nil
 	}
 	for _, stage := range stages {
 		enqueue(tx, rev, stage, signal)
@@ -75,7 +81,7 @@ func supersede(tx *state.Tx, svc *state.Service, reason fault.Reason, message st
 	if !rev.Deployed() {
 		for _, stage := range events.Stages()[1:] {
 			tx.CancelTask(RevisionTask(stage, rev.Ref, rev.Number))
-			if left := rev.Stages[stage]; left.State == api.StateRunning {
+			if left := rev.Stages[stage]; left.State == api.StateRunning || left.State == api.StateWaiting {
 				rev.Stages[stage] = api.Stage{State: api.StatePending, Attempts: left.Attempts}
 			}
 		}

@@ -23,6 +23,14 @@ func RollOut(tx *state.Tx, task *state.Task) {
 	tx.PutService(svc)
 }
 
+// Shelve ends a revision that is not to be deployed. What is serving goes on.
+func Shelve(tx *state.Tx, task *state.Task) {
+	rev := tx.Revision(task.ID.Ref, task.ID.Revision)
+	conclude(tx, rev, events.StageDeploy, task.Status, task.Log, nil)
+	tx.PutRevision(rev)
+	confirm(tx, tx.Service(rev.Ref), rev)
+}
+
 // Stalled notes why a rollout is not yet Ready.
 func Stalled(tx *state.Tx, rev *revision.Revision, f *fault.Error) {
 	deploy := rev.Stages[events.StageDeploy]

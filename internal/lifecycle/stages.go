@@ -19,7 +19,9 @@ func enqueue(tx *state.Tx, rev *revision.Revision, stage events.Stage, signal st
 		ID: RevisionTask(stage, rev.Ref, rev.Number), Signal: signal, CreatedAt: tx.Now,
 		Status: api.Stage{State: api.StatePending, Attempts: rev.Stages[stage].Attempts},
 	}
-	if task.Status.Attempts > 0 {
+	if was := rev.Stages[stage]; was.State == api.StateWaiting {
+		task.Status.StartedAt, task.Log = was.StartedAt, tx.Log(rev.Ref, rev.Number, stage)
+	} else if was.Attempts > 0 {
 		task.Log = tx.Log(rev.Ref, rev.Number, stage)
 	}
 	rev.Stages[stage] = task.Status
@@ -45,6 +47,23 @@ func Built(tx *state.Tx, task *state.Task, image revision.Image, cached bool) {
 	succeed(tx, rev, task, notice{events.StageBuild, events.ImageBuilt, events.Built{Revision: rev.Number, Image: image.Ref}})
 }
 
+// AwaitModels sets a build aside once the code's image is there, until the models
+// to be baked into it are seeded. It needs no task meanwhile, however long that takes.
+func AwaitModels(tx *state.Tx, task *state.Task, code revision.Image) error {
+	rev := tx.Revision(task.ID.Ref, task.ID.Revision)
+	const message = "waiting for the models that are to be baked in"
+	if rev.Succeeded(events.StageSeed) {
+		return fault.Waiting(fault.WaitingForModels, 0, message)
+	}
+	rev.Code = &code
+	rev.Stages[events.StageBuild] = api.Stage{
+		State: api.StateWaiting, Reason: fault.WaitingForModels, Message: message, Attempts: task.Status.Attempts - 1, StartedAt: task.Status.StartedAt,
+	}
+	tx.PutLog(rev.Ref, rev.Number, events.StageBuild, task.Log)
+	tx.PutRevision(rev)
+	return nil
+}
+
 // Seeded records a revision's models.
 func Seeded(tx *state.Tx, task *state.Task, models []revision.Model, cached bool) {
 	rev := tx.Revision(task.ID.Ref, task.ID.Revision)
@@ -63,8 +82,12 @@ func succeed(tx *state.Tx, rev *revision.Revision, task *state.Task, result noti
 		endWaiters(tx, svc, svc.Waiters, failure(rev, failed[0]), Status(tx, svc, rev))
 	}
 	signal := result.send(tx, rev.Ref, rev.Cause)
-	if rev.Stages[events.StageBuild].State == api.StateSucceeded && rev.Stages[events.StageSeed].State == api.StateSucceeded {
+	switch {
+	case !rev.Succeeded(events.StageSeed):
+	case rev.Succeeded(events.StageBuild):
 		enqueue(tx, rev, events.StageDeploy, signal)
+	case rev.Stages[events.StageBuild].State == api.StateWaiting:
+		enqueue(tx, rev, events.StageBuild, signal)
 	}
 	tx.PutRevision(rev)
 }

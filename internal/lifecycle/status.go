@@ -65,6 +65,8 @@ func Status(tx *state.Tx, svc *state.Service, rev *revision.Revision) api.Status
 	case len(failed) > 0:
 		first := rev.Stages[failed[0]]
 		status.Phase, status.Reason, status.Message, status.FailedAt = api.PhaseFailed, first.Reason, first.Message, first.FinishedAt
+	case rev.Shelved():
+		status.Phase = api.PhaseStopped
 	case rev.Number != svc.Serving && (rev.Superseded || rev.Deployed()):
 		status.Phase, status.Reason, status.Message = api.PhaseSuperseded, fault.Superseded, "a later revision took its place"
 	case rev.Number != svc.Serving:
@@ -88,6 +90,9 @@ func describeModels(rev *revision.Revision) []events.Model {
 			seeded := rev.Models[i]
 			model.Digest, model.Files, model.Bytes, model.Verified = seeded.Digest, seeded.Files, seeded.Bytes, seeded.Verified
 			model.Commit, model.CheckedAgainst = seeded.From.Commit, checkedAgainst(m, seeded)
+			if seeded.Verified == events.VerifiedAtStart {
+				model.Digest = cmp.Or(seeded.Digest, m.Digest) // no pod starts with other bytes
+			}
 			if m.Delivery == spec.DeliveryImage {
 				model.Image = seeded.Image
 			}

@@ -26,8 +26,9 @@ type Revision struct {
 	// Image and Models are the results of build and seed. Models is in the document's order.
 	Image  *Image  `json:"image,omitempty"`
 	Models []Model `json:"models,omitempty"`
-	// InheritedImage is the code image of an earlier revision whose build inputs this one kept.
-	InheritedImage *Image `json:"inheritedImage,omitempty"`
+	// Code is the image of the code alone, if that is known before the build stage
+	// ends: an earlier revision's with the same build, or one that awaits its baked models.
+	Code *Image `json:"code,omitempty"`
 	// Inherited holds, by name, what an earlier revision seeded from the pins that this one kept.
 	Inherited map[string]Model `json:"inherited,omitempty"`
 
@@ -47,11 +48,19 @@ type Revision struct {
 // Spec is the document's spec, with what its Bento supplies and with its defaults.
 func (r *Revision) Spec() spec.ServiceSpec { return r.Pins.Bento.under(r.Document.Spec).WithDefaults() }
 
-// Planned reports whether every input was pinned.
-func (r *Revision) Planned() bool { return r.Stages[events.StagePlan].State == api.StateSucceeded }
+// Succeeded reports whether a stage has.
+func (r *Revision) Succeeded(stage events.Stage) bool {
+	return r.Stages[stage].State == api.StateSucceeded
+}
 
-// Deployed reports whether it has been rolled out. One with no replicas is, without ever being Ready.
-func (r *Revision) Deployed() bool { return r.Stages[events.StageDeploy].State == api.StateSucceeded }
+// Planned reports whether every input was pinned.
+func (r *Revision) Planned() bool { return r.Succeeded(events.StagePlan) }
+
+// Deployed reports whether it has come to its end. One with no replicas has, without ever being Ready.
+func (r *Revision) Deployed() bool { return r.Succeeded(events.StageDeploy) }
+
+// Shelved reports whether it has come to its end with no rollout, as its document asks.
+func (r *Revision) Shelved() bool { return r.Deployed() && !r.Document.Spec.Deploys() }
 
 // FailedStages lists the stages that gave up, in pipeline order.
 func (r *Revision) FailedStages() []events.Stage {

@@ -25,7 +25,8 @@ func documentSchema(r jsonschema.Reflector) *jsonschema.Schema {
 	meta, service, model := s.Definitions["Metadata"], s.Definitions["ServiceSpec"], s.Definitions["Model"]
 	service.OneOf = eachRequired("image", "build")
 	s.Definitions["Build"].OneOf = eachRequired("base", "dockerfile", "python", "bento", "external")
-	model.OneOf = eachRequired("uri", "external")
+	// One with neither overrides a model of the Bento.
+	model.Not = &jsonschema.Schema{Required: []string{"uri", "external"}}
 	property(meta, "name").Pattern = dnsLabel
 	property(meta, "namespace").Pattern = dnsLabel
 	property(model, "name").Pattern = dnsLabel
@@ -54,7 +55,11 @@ func documentType(t reflect.Type) *jsonschema.Schema {
 	case reflect.TypeFor[json.RawMessage]():
 		return &jsonschema.Schema{Type: "object"}
 	case reflect.TypeFor[spec.Layout]():
-		return enum(spec.LayoutHubCache)
+		return enum(spec.LayoutHubCache, spec.LayoutHubCacheEntry)
+	case reflect.TypeFor[spec.Compression]():
+		return enum(spec.CompressionNone, spec.CompressionGzip, spec.CompressionZstd, spec.CompressionEstargz)
+	case reflect.TypeFor[spec.Engine]():
+		return enum(spec.EngineDaemon, spec.EngineBuildKit, spec.EngineRootless, spec.EngineKaniko)
 	case reflect.TypeFor[spec.Delivery]():
 		return enum(spec.DeliveryVolume, spec.DeliveryInit, spec.DeliveryBake, spec.DeliveryImage)
 	}
@@ -67,7 +72,7 @@ func patchSchema(r jsonschema.Reflector) *jsonschema.Schema {
 	s.Description = "A merge patch (RFC 7386) for the newest document. Null removes a field; spec.models and spec.env merge by name."
 	s.Required = nil
 	for _, def := range s.Definitions {
-		def.Required, def.OneOf = nil, nil
+		def.Required, def.OneOf, def.Not = nil, nil, nil
 		allowNull(def)
 	}
 	for _, entry := range []*jsonschema.Schema{s.Definitions["Model"], s.Definitions["EnvVar"]} {

@@ -116,7 +116,7 @@ func (l *loop) run(ctx context.Context, claim *state.Claim, work *Work) (commit 
 // saveLog lets `slipway logs` show what a long run has said so far, such as why its Job does not start.
 func (l *loop) saveLog(ctx context.Context, claim *state.Claim, work *Work) {
 	for saved := work.Task.Log; Sleep(ctx, saveLogEvery); {
-		lines := work.lines()
+		lines := work.Lines()
 		if !slices.Equal(lines, saved) && l.Commit(ctx, func(tx *state.Tx) error {
 			if task := tx.Task(work.Task.ID); task != nil {
 				task.Log = lines
@@ -220,7 +220,7 @@ func (l *loop) fenced(ctx context.Context, claim *state.Claim, work *Work, commi
 			if task == nil {
 				return errNoTask
 			}
-			task.Log = work.lines()
+			task.Log = work.Lines()
 			tx.Release(claim)
 			return commit(tx, task)
 		})

@@ -38,13 +38,18 @@ func newWork(env Env, task *state.Task, stepAside func()) *Work {
 }
 
 // Note adds a line to the stage's log, which users read.
-func (w *Work) Note(line string) {
+func (w *Work) Note(line string) { w.add(line, false) }
+
+// Output is [Work.Note] for a line that a build printed, which `apply` shows as it comes.
+func (w *Work) Output(line string) { w.add(line, true) }
+
+func (w *Work) add(line string, output bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.log = w.log.Append(line)
 	line = w.log[len(w.log)-1]
 	w.Log.Debug().Msg(line)
-	w.bus.Report(w.Task.ID.Ref, api.Progress{Revision: w.Task.ID.Revision, Stage: w.Task.ID.Stage, Line: line})
+	w.bus.Report(w.Task.ID.Ref, api.Progress{Revision: w.Task.ID.Revision, Stage: w.Task.ID.Stage, Line: line, Output: output})
 }
 
 // Notef is [Work.Note] with a format.
@@ -61,7 +66,8 @@ func (w *Work) Progress(done, total int64) {
 	w.bus.Report(w.Task.ID.Ref, api.Progress{Revision: w.Task.ID.Revision, Stage: w.Task.ID.Stage, Done: done, Total: total})
 }
 
-func (w *Work) lines() state.Log {
+// Lines is the end of the stage's log.
+func (w *Work) Lines() state.Log {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.log

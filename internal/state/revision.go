@@ -18,7 +18,7 @@ func logKey(ref events.Ref, number int, stage events.Stage) string {
 	return logsPrefix(ref) + padded(number) + "/" + string(stage)
 }
 
-func imageKey(ref events.Ref, inputs string) string { return "images/" + ref.String() + "/" + inputs }
+func imageKey(namespace, inputs string) string { return "images/" + namespace + "/" + inputs }
 
 // Revision is nil if there is none of that number.
 func (tx *Tx) Revision(ref events.Ref, number int) *revision.Revision {
@@ -59,12 +59,12 @@ func (tx *Tx) PutLog(ref events.Ref, number int, stage events.Stage, log Log) {
 	put(tx, logKey(ref, number, stage), &log)
 }
 
-// Image returns what the service's build made of these inputs before, or nil.
-func (tx *Tx) Image(ref events.Ref, inputs string) *revision.Image {
-	return get[revision.Image](tx, imageKey(ref, inputs))
+// Image returns what a build in the namespace made of these inputs before, or nil.
+func (tx *Tx) Image(namespace, inputs string) *revision.Image {
+	return get[revision.Image](tx, imageKey(namespace, inputs))
 }
 
 // PutImage remembers the result of a build.
-func (tx *Tx) PutImage(ref events.Ref, inputs string, image revision.Image) {
-	put(tx, imageKey(ref, inputs), &image)
+func (tx *Tx) PutImage(namespace, inputs string, image revision.Image) {
+	put(tx, imageKey(namespace, inputs), &image)
 }

@@ -60,3 +60,5 @@ func (m Model) Scheme() string {
 
 // Deploys reports whether a revision of the spec is to be rolled out.
 func (s ServiceSpec) Deploys() bool { return s.Deploy == nil || *s.Deploy }
+
+func (s ServiceSpec) hasBento() bool { return s.Build != nil && s.Build.Bento != "" }

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"net/url"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -88,40 +87,24 @@ func (r *report) constant(path, got, want string) {
 func (r *report) metadata(m Metadata) {
 	r.label("metadata.name", m.Name)
 	r.label("metadata.namespace", cmp.Or(m.Namespace, defaultNamespace))
-	const keyForm = "the key must be up to 63 letters, digits and inner '-', '_' or '.', after an optional prefix such as example.com/"
-	for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
-		at := fieldPath("metadata.labels", key)
+	r.marks("metadata", m.Labels, m.Annotations)
+}
+
+func (r *report) marks(path string, labels, annotations map[string]string) {
+	const keyRule = "the key must be up to 63 letters, digits and inner '-', '_' or '.', after an optional prefix such as example.com/"
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		at := fieldPath(path+".labels", key)
 		if len(validation.IsQualifiedName(key)) > 0 {
-			r.add(at, keyForm)
+			r.add(at, keyRule)
 		}
-		if len(validation.IsValidLabelValue(m.Labels[key])) > 0 {
+		if len(validation.IsValidLabelValue(labels[key])) > 0 {
 			r.add(at, "the value must be up to 63 letters, digits and inner '-', '_' or '.'; use an annotation for other text")
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(m.Annotations)) {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
-			r.add(fieldPath("metadata.annotations", key), keyForm)
+			r.add(fieldPath(path+".annotations", key), keyRule)
 		}
-	}
-}
-
-var platformForm = regexp.MustCompile(`^[a-z0-9]+/[a-z0-9_]+(/[a-z0-9.]+)?$`)
-
-func (r *report) build(s ServiceSpec, o Options) {
-	b := s.Build
-	r.exactlyOne("spec.build", choice{"base", b.Base != ""}, choice{"dockerfile", b.Dockerfile != ""},
-		choice{"python", b.Python != nil}, choice{"bento", b.Bento != ""}, choice{"external", b.External != ""})
-	r.uri("spec.build.context", b.Context, o)
-	r.imageRef("spec.build.base", b.Base)
-	r.externalKey("spec.build.external", b.External)
-	if b.Base == "scratch" && b.Context == "" {
-		r.add("spec.build.context", "is needed with base scratch, which holds no files")
-	}
-	if b.Base == "scratch" && len(s.Command) == 0 {
-		r.add("spec.command", "is needed with base scratch, which has no entrypoint; the context lands in /app")
-	}
-	if b.Platform != "" && !platformForm.MatchString(b.Platform) {
-		r.add("spec.build.platform", "%q is not OS/ARCH[/VARIANT], such as linux/amd64", clip(b.Platform))
 	}
 }
 
@@ -163,16 +146,28 @@ func (r *report) exactlyOne(path string, choices ...choice) {
 		}
 	}
 	if len(set) == 0 {
-		r.add(path, "needs exactly one of %s", inWords(all))
+		r.add(path, "needs exactly one of %s", inWords(all, "and"))
 	} else if len(set) > 1 {
-		r.add(path, "has %s; keep exactly one of them", inWords(set))
+		r.add(path, "has %s; keep exactly one of them", inWords(set, "and"))
 	}
 }
 
+// oneOf checks an optional value against those that it may have.
+func oneOf[T ~string](r *report, path string, value T, allowed ...T) {
+	if value == "" || slices.Contains(allowed, value) {
+		return
+	}
+	var names []string
+	for _, name := range allowed {
+		names = append(names, string(name))
+	}
+	r.add(path, "must be %s, not %q", inWords(names, "or"), clip(string(value)))
+}
+
 // inWords joins two or more names.
-func inWords(names []string) string {
+func inWords(names []string, conjunction string) string {
 	last := len(names) - 1
-	return strings.Join(names[:last], ", ") + " and " + names[last]
+	return strings.Join(names[:last], ", ") + " " + conjunction + " " + names[last]
 }
 
 func (r *report) label(path, value string) {

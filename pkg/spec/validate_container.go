@@ -27,9 +27,10 @@ func (r *report) container(s ServiceSpec) {
 	if s.ReadyPath != "" && !isURLPath(s.ReadyPath) {
 		r.add("spec.readyPath", "must be a URL path that starts with /, such as /healthz")
 	}
-	r.env(s.Env, s.WithDefaults().Port)
+	r.reserved(s)
+	r.env("spec.env", s.Env)
 	if s.Resources != nil {
-		r.resources(*s.Resources)
+		r.resources("spec.resources", *s.Resources)
 	}
 }
 
@@ -39,10 +40,26 @@ func (r *report) processText(path, text string) {
 	}
 }
 
-func (r *report) env(env []corev1.EnvVar, port int32) {
+// reserved refuses the variables that Slipway sets.
+func (r *report) reserved(s ServiceSpec) {
+	port := s.WithDefaults().Port
+	for i, e := range s.Env {
+		switch at := itemPath("spec.env", i) + ".name"; {
+		case e.Name == "MODEL_DIR" || strings.HasPrefix(e.Name, "MODEL_DIR_"):
+			r.add(at, "%s is reserved: Slipway sets it from spec.models; use mountPath to move a model", clip(e.Name))
+		case e.Name != "PORT" || r.unread["spec.port"]:
+		case s.Port == 0 && s.hasBento():
+			r.add(at, "PORT is set by Slipway, to the Bento's port; change spec.port instead")
+		case e.Value != strconv.Itoa(int(port)):
+			r.add(at, "PORT is set by Slipway, to %d; change spec.port instead", port)
+		}
+	}
+}
+
+func (r *report) env(path string, env []corev1.EnvVar) {
 	first := map[string]string{}
 	for i, e := range env {
-		at := itemPath("spec.env", i)
+		at := itemPath(path, i)
 		switch {
 		case e.Name == "":
 			r.add(at+".name", "is missing")
@@ -50,10 +67,6 @@ func (r *report) env(env []corev1.EnvVar, port int32) {
 			r.add(at+".name", "must be printable ASCII without '='; the value goes in a field of its own")
 		case first[e.Name] != "":
 			r.add(at+".name", "duplicate name %q, also in %s", clip(e.Name), first[e.Name])
-		case e.Name == "MODEL_DIR" || strings.HasPrefix(e.Name, "MODEL_DIR_"):
-			r.add(at+".name", "%s is reserved: Slipway sets it from spec.models; use mountPath to move a model", clip(e.Name))
-		case e.Name == "PORT" && e.Value != strconv.Itoa(int(port)) && !r.unread["spec.port"]:
-			r.add(at+".name", "PORT is set by Slipway, to %d; change spec.port instead", port)
 		default:
 			first[e.Name] = at
 		}
@@ -87,13 +100,13 @@ func (r *report) keyRef(path, name, key string) {
 	}
 }
 
-func (r *report) resources(res corev1.ResourceRequirements) {
-	r.resourceList("spec.resources.limits", res.Limits)
-	r.resourceList("spec.resources.requests", res.Requests)
+func (r *report) resources(path string, res corev1.ResourceRequirements) {
+	r.resourceList(path+".limits", res.Limits)
+	r.resourceList(path+".requests", res.Requests)
 	for _, name := range slices.Sorted(maps.Keys(res.Requests)) {
 		request := res.Requests[name]
 		if most, limited := res.Limits[name]; limited && request.Cmp(most) > 0 {
-			r.add(fieldPath("spec.resources.requests", string(name)), "%s is more than its limit, %s", &request, &most)
+			r.add(fieldPath(path+".requests", string(name)), "%s is more than its limit, %s", &request, &most)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func (r *report) models(s ServiceSpec, o Options) {
 	var mounts []mount
 	for i, m := range s.WithDefaults().Models {
 		at := itemPath("spec.models", i)
-		r.model(at, m, o)
+		r.model(at, m, s, o)
 		repeated := first[m.Name] != "" && m.Name != ""
 		if repeated {
 			r.add(at+".name", "duplicate name %q, also in %s", clip(m.Name), first[m.Name])
@@ -44,9 +44,13 @@ func (r *report) models(s ServiceSpec, o Options) {
 	}
 }
 
-func (r *report) model(at string, m Model, o Options) {
+func (r *report) model(at string, m Model, s ServiceSpec, o Options) {
 	r.label(at+".name", m.Name)
-	r.exactlyOne(at, choice{"uri", m.URI != ""}, choice{"external", m.External != ""})
+	// With neither, it may be one of the Bento's, which only the planner can tell.
+	ofBento := s.hasBento() && m.URI+m.External == ""
+	if !ofBento {
+		r.exactlyOne(at, choice{"uri", m.URI != ""}, choice{"external", m.External != ""})
+	}
 	r.uri(at+".uri", m.URI, o)
 	r.externalKey(at+".external", m.External)
 	r.subdomain(at+".secret", m.Secret)
@@ -58,18 +62,19 @@ func (r *report) model(at string, m Model, o Options) {
 	if m.Digest != "" && !digestForm.MatchString(m.Digest) {
 		r.add(at+".digest", "must be sha256: and 64 hex digits, as `slipway status` shows it")
 	}
-	switch {
-	case m.Layout == "":
-	case m.Layout != LayoutHubCache:
-		r.add(at+".layout", "must be %s, not %q", LayoutHubCache, clip(string(m.Layout)))
-	case m.Unpack || m.URI != "" && m.Scheme() != "hf":
-		r.add(at+".layout", "%s is for an hf:// model, with no unpack", LayoutHubCache)
+	oneOf(r, at+".layout", m.Layout, LayoutHubCache, LayoutHubCacheEntry)
+	if (m.Layout == LayoutHubCache || m.Layout == LayoutHubCacheEntry) && (m.Unpack || m.URI != "" && m.Scheme() != "hf") {
+		r.add(at+".layout", "%s is for an hf:// model, with no unpack", m.Layout)
 	}
-	switch m.Delivery {
-	case "", DeliveryVolume, DeliveryInit, DeliveryBake, DeliveryImage:
-	default:
-		r.add(at+".delivery", "must be volume, init, bake or image, not %q", clip(string(m.Delivery)))
+	r.delivery(at+".delivery", m.Delivery)
+	oneOf(r, at+".compression", m.Compression, CompressionNone, CompressionGzip, CompressionZstd, CompressionEstargz)
+	if m.Compression != "" && m.Delivery != DeliveryBake && m.Delivery != DeliveryImage && (m.Delivery != "" || !s.hasBento()) {
+		r.add(at+".compression", "is for the deliveries bake and image; set one of them, or take it out")
 	}
+}
+
+func (r *report) delivery(at string, delivery Delivery) {
+	oneOf(r, at, delivery, DeliveryVolume, DeliveryInit, DeliveryBake, DeliveryImage)
 }
 
 func (r *report) globs(at string, patterns []string) {

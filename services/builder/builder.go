@@ -52,7 +52,7 @@ func (b builder) build(ctx context.Context, w *stage.Work, rev *revision.Revisio
 		return nil, err
 	}
 	return func(tx *state.Tx, task *state.Task) error {
-		tx.PutImage(rev.Ref, rev.BuildInputs(), result)
+		tx.PutImage(rev.Ref.Namespace, rev.BuildInputs(), result)
 		lifecycle.Built(tx, task, result, false)
 		return nil
 	}, nil
@@ -66,7 +66,7 @@ func (b builder) atHand(ctx context.Context, rev *revision.Revision) (*revision.
 	}
 	var earlier *revision.Image
 	err := b.Store.View(ctx, func(tx *state.Tx) error {
-		earlier = tx.Image(rev.Ref, rev.BuildInputs())
+		earlier = tx.Image(rev.Ref.Namespace, rev.BuildInputs())
 		return nil
 	})
 	// An outside image could not be made again, and its registry may be offline during a rollback.

@@ -65,7 +65,7 @@ func compare(tx *state.Tx, draft *revision.Revision, plan *api.Plan) {
 	svc := tx.Service(draft.Ref)
 	if build := draft.Document.Spec.Build; build == nil {
 		plan.Image = draft.Pins.Image
-	} else if built := tx.Image(draft.Ref, draft.BuildInputs()); built != nil {
+	} else if built := tx.Image(draft.Ref.Namespace, draft.BuildInputs()); built != nil {
 		plan.Image = built.Ref
 	} else {
 		plan.Build = build.External == ""

@@ -51,7 +51,7 @@ func (t kubernetesTarget) Review(draft *revision.Revision) (notices []string, er
 	if err := cluster.Admit(t.cfg.Kubernetes, doc); err != nil {
 		return nil, err
 	}
-	for _, m := range doc.Spec.Models {
+	for _, m := range draft.Spec().Models {
 		if err := refuseDelivery(draft, m); err != nil {
 			return nil, fault.Permanent(fault.Unsupported, "model %s: %w", m.Name, err)
 		}
@@ -84,8 +84,7 @@ func refuseDelivery(draft *revision.Revision, m spec.Model) error {
 		if shaped || m.Delivery != "" && (delivery == revision.DeliveryClaim || m.Delivery != spec.DeliveryInit) {
 			return fmt.Errorf("%s:// files reach the pod unseen, so include, exclude, sha256, digest, unpack and delivery cannot apply; take them out", m.Scheme())
 		}
-	case delivery != spec.DeliveryInit && delivery != spec.DeliveryVolume:
-		return fmt.Errorf("this release has the deliveries volume and init, not %s", delivery)
+	case revision.Layered(m):
 	case delivery == spec.DeliveryVolume && draft.Defaults.StoreClaim == "":
 		return errors.New("the delivery volume needs the operator to set kubernetes.store.storageClass or kubernetes.store.claim; until then, use init")
 	case draft.Defaults.InitImage == "":

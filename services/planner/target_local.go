@@ -31,7 +31,7 @@ var placement = []string{
 }
 
 func (t localTarget) Review(draft *revision.Revision) ([]string, error) {
-	s := draft.Document.Spec
+	s := draft.Spec()
 	for _, m := range s.Models {
 		if m.Scheme() == "pvc" || t.cfg.Kubernetes.Initializers[m.Scheme()] != "" {
 			return nil, fault.Permanent(fault.Unsupported, "the local target cannot run model %s, since %s:// needs a cluster", m.Name, m.Scheme())
