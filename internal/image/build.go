@@ -3,30 +3,33 @@ package image
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
-	"net/url"
-	"os"
 	"strings"
 	"sync"
 
 	"github.com/dustin/go-humanize"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/image/layer"
 	"github.com/slipway-ml/slipway/internal/registry"
-	"github.com/slipway-ml/slipway/internal/registry/verify"
 	"github.com/slipway-ml/slipway/internal/revision"
-	"github.com/slipway-ml/slipway/internal/source"
+	"github.com/slipway-ml/slipway/internal/snapshot"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
-const appDir = "/app"
+const (
+	appDir = "/app"
+	// codeHistory marks, in an image's history, a layer that has nothing outside appDir.
+	codeHistory = "slipway: code"
+
+	labelBaseName   = "org.opencontainers.image.base.name"
+	labelBaseDigest = "org.opencontainers.image.base.digest"
+)
 
 // Layered describes a build that puts a context on a base.
 type Layered struct {
@@ -35,10 +38,12 @@ type Layered struct {
 	// Base is pinned; empty is scratch.
 	Base string
 	// Platform is that of a scratch image. Any other has its base's.
-	Platform   string
-	ContextURI string
-	Context    source.Listing
-	Source     source.Source
+	Platform string
+	Context  snapshot.Tree
+	// Labels go over those that name the base and the context, and annotate the manifest too.
+	Labels map[string]string
+	// Compression is that of the context's layer. The default is gzip.
+	Compression spec.Compression
 	// Progress counts the bytes read from the context, then those pushed; the
 	// total grows as blobs turn out to be missing. It and Log may be nil.
 	Progress func(done, total int64)
@@ -51,172 +56,100 @@ func Build(ctx context.Context, client *registry.Client, in Layered) (revision.I
 	if err := in.check(client); err != nil {
 		return revision.Image{}, err
 	}
-	base, err := in.base(ctx, client)
+	d, err := in.base(ctx, client)
 	if err != nil {
 		return revision.Image{}, err
 	}
-	baseManifest, err := base.Manifest()
-	if err != nil {
-		return revision.Image{}, err
-	}
-	baseType, err := base.MediaType()
-	if err != nil {
-		return revision.Image{}, err
-	}
-	progress := &meter{report: in.Progress, total: in.Context.Bytes(), unsent: map[v1.Hash]int64{}}
-	for _, desc := range baseManifest.Layers {
-		progress.unsent[desc.Digest] = desc.Size
-	}
-
-	var layers []*layer
-	if len(in.Context.Files) > 0 {
+	listing := in.Context.Listing
+	built := revision.Image{BaseLayers: len(d.parts), Layered: len(listing.Files) > 0}
+	progress := &meter{report: in.Progress, total: listing.Bytes(), unsent: map[v1.Hash]int64{}}
+	if built.Layered {
 		spool, err := newSpool()
 		if err != nil {
 			return revision.Image{}, err
 		}
 		defer spool.Close()
-		l, err := gzipLayer(in.entries(ctx, progress), layerType(baseType), spool)
+		code, err := spooledLayer(in.entries(ctx, progress), cmp.Or(in.Compression, spec.CompressionGzip), spool)
 		if err != nil {
-			return revision.Image{}, classifyDisk(err, os.TempDir())
+			return revision.Image{}, err
 		}
-		in.logf("layer %s: %d files, %s, %s compressed", l.digest, len(in.Context.Files),
-			humanize.IBytes(uint64(in.Context.Bytes())), humanize.IBytes(uint64(l.size)))
-		progress.unsent[l.digest] = l.size
-		layers = append(layers, l)
+		logf(in.Log, "layer %s: %d files, %s, %s compressed", code.Blob.Digest, len(listing.Files),
+			humanize.IBytes(uint64(listing.Bytes())), humanize.IBytes(uint64(code.Blob.Size)))
+		d.insert(0, codeHistory, code)
 	}
-
-	img, err := assemble(base, layers, in.configure)
-	if err != nil {
+	for _, p := range d.parts {
+		progress.unsent[p.Blob.Digest] = p.Blob.Size
+	}
+	d.config.Created, d.config.Config.WorkingDir = v1.Time{Time: layer.Epoch()}, appDir
+	// These replace the base's own, which describe the base's base.
+	d.annotations = in.labels()
+	d.label(d.annotations)
+	if built.Ref, err = d.push(ctx, client, in.Repository, progress.sent); err != nil {
 		return revision.Image{}, err
 	}
-	if baseType == types.OCIManifestSchema1 {
-		// These replace the base's own, which describe the base's base.
-		img = mutate.Annotations(img, in.labels()).(v1.Image)
-	}
-	ref, err := client.Push(ctx, in.Repository, img, registry.PushOptions{Base: in.Base, Sent: progress.sent})
-	if err != nil {
-		return revision.Image{}, err
-	}
-	in.logf("pushed %s", ref)
-	return revision.Image{Ref: ref, BaseLayers: len(baseManifest.Layers)}, nil
+	logf(in.Log, "pushed %s", built.Ref)
+	return built, nil
 }
 
 func (in Layered) check(client *registry.Client) error {
-	if err := client.Admit(in.Namespace, in.Repository); err != nil {
+	if err := client.AdmitPush(in.Namespace, in.Repository); err != nil {
 		return err
 	}
-	if in.Base == "" && len(in.Context.Files) == 0 {
+	listing := in.Context.Listing
+	if in.Base == "" && len(listing.Files) == 0 {
 		return fault.Permanent(fault.InvalidSource, "an empty context on scratch leaves nothing to run: add files, or name a base")
 	}
-	for _, file := range in.Context.Files {
-		if strings.Contains("/"+file.Path, "/"+whiteoutPrefix) {
-			return fault.Permanent(fault.InvalidSource, "%s cannot be in an image, where a name that starts with %s marks a deletion: rename or ignore it", file.Path, whiteoutPrefix)
-		}
+	if err := layer.CheckNames(listing.Files, "rename or ignore it"); err != nil {
+		return err
 	}
-	return in.Context.Sorted().Validate()
+	return listing.Validate()
 }
 
-func (in Layered) base(ctx context.Context, client *registry.Client) (v1.Image, error) {
+func (in Layered) base(ctx context.Context, client *registry.Client) (*draft, error) {
 	if in.Base != "" {
-		in.logf("base %s", in.Base)
-		return client.Image(ctx, in.Namespace, in.Base)
+		logf(in.Log, "base %s", in.Base)
+		return draftOf(ctx, client, in.Namespace, in.Base)
 	}
 	platform, err := registry.ParsePlatform(in.Platform)
 	if err != nil {
 		return nil, err
 	}
-	in.logf("base scratch, for %s", platform.String())
-	return scratch(platform)
+	logf(in.Log, "base scratch, for %s", platform.String())
+	return scratch(platform), nil
 }
 
-// layerType keeps to the manifest's family: some registries and runtimes refuse a mixture.
-func layerType(manifest types.MediaType) types.MediaType {
-	if manifest == types.DockerManifestSchema2 {
-		return types.DockerLayer
-	}
-	return types.OCILayer
-}
-
-func (in Layered) entries(ctx context.Context, progress *meter) []entry {
-	entries := make([]entry, 0, len(in.Context.Files))
-	for _, file := range in.Context.Sorted().Files {
-		e := entry{path: appDir[1:] + "/" + file.Path, kind: tar.TypeSymlink, mode: 0o777, link: file.Link}
+func (in Layered) entries(ctx context.Context, progress *meter) []layer.Entry {
+	var entries []layer.Entry
+	for _, file := range in.Context.Listing.Files {
+		e := layer.Entry{Path: file.Path, Kind: tar.TypeSymlink, Mode: 0o777, Link: file.Link}
 		if file.Link == "" {
-			e.kind, e.mode, e.size = tar.TypeReg, 0o644, file.Size
+			e.Kind, e.Mode, e.Size = tar.TypeReg, 0o644, file.Size
 			if file.Executable {
-				e.mode = 0o755
+				e.Mode = 0o755
 			}
-			e.open = func() (io.ReadCloser, error) { return in.open(ctx, file, progress) }
+			content := layer.Opened(func() (io.ReadCloser, error) { return in.Context.Open(ctx, file) })
+			e.Content = func(w io.Writer) error { return content(io.MultiWriter(w, progress)) }
 		}
 		entries = append(entries, e)
 	}
-	return entries
-}
-
-func (in Layered) open(ctx context.Context, file source.File, progress *meter) (io.ReadCloser, error) {
-	var body io.ReadCloser = http.NoBody
-	err := ctx.Err()
-	if err == nil && file.Size > 0 {
-		body, err = in.Source.Open(ctx, in.ContextURI, file, 0, file.Size)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &contextFile{body, verify.NewReader(body, file.Size, file.Checksum), file.Path, progress}, nil
-}
-
-type contextFile struct {
-	io.Closer
-	checked  io.Reader
-	path     string
-	progress *meter
-}
-
-func (f *contextFile) Read(p []byte) (int, error) {
-	n, err := f.checked.Read(p)
-	if errors.Is(err, verify.ErrMismatch) {
-		err = fault.Permanent(fault.ChecksumMismatch, "%s in the build context is not as it was listed (%w): apply again", f.path, err)
-	}
-	f.progress.advance(n)
-	return n, err
-}
-
-func (in Layered) configure(config *v1.Config) {
-	config.WorkingDir = appDir
-	if config.Labels == nil {
-		config.Labels = map[string]string{}
-	}
-	maps.Copy(config.Labels, in.labels())
+	return layer.Under(appDir[1:], entries)
 }
 
 func (in Layered) labels() map[string]string {
-	labels := map[string]string{"org.opencontainers.image.base.name": "scratch"}
+	labels := map[string]string{labelBaseName: "scratch"}
 	if name, digest, ok := strings.Cut(in.Base, "@"); ok {
-		labels["org.opencontainers.image.base.name"] = name
-		labels["org.opencontainers.image.base.digest"] = digest
+		labels[labelBaseName], labels[labelBaseDigest] = name, digest
 	}
-	if len(in.Context.Files) > 0 {
-		labels["dev.slipway.context.digest"] = in.Context.Digest()
-		labels["org.opencontainers.image.source"] = publicURI(in.ContextURI)
+	if listing := in.Context.Listing; len(listing.Files) > 0 {
+		labels["dev.slipway.context.digest"] = listing.ContentDigest()
 	}
+	maps.Copy(labels, in.Labels)
 	return labels
 }
 
-// publicURI drops the parts of a URI that may hold a password or a signature.
-func publicURI(uri string) string {
-	if digest, ok := strings.CutPrefix(uri, "upload://"); ok && verify.IsDigest(digest) {
-		return uri
-	}
-	u, err := url.Parse(uri)
-	if err != nil {
-		return ""
-	}
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
-}
-
-func (in Layered) logf(format string, args ...any) {
-	if in.Log != nil {
-		in.Log(fmt.Sprintf(format, args...))
+func logf(log func(string), format string, args ...any) {
+	if log != nil {
+		log(fmt.Sprintf(format, args...))
 	}
 }
 
@@ -230,14 +163,18 @@ type meter struct {
 	unsent map[v1.Hash]int64
 }
 
-func (m *meter) advance(n int) { m.sent(v1.Hash{}, n) }
+// Write counts bytes that were read from the context.
+func (m *meter) Write(p []byte) (int, error) {
+	m.sent(v1.Hash{}, len(p))
+	return len(p), nil
+}
 
-func (m *meter) sent(layer v1.Hash, n int) {
+func (m *meter) sent(blob v1.Hash, n int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.done += int64(n)
-	m.total += m.unsent[layer]
-	delete(m.unsent, layer)
+	m.total += m.unsent[blob]
+	delete(m.unsent, blob)
 	if m.report != nil {
 		m.report(m.done, m.total)
 	}

@@ -30,11 +30,14 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/registry"
 	rt "github.com/slipway-ml/slipway/internal/registry/registrytest"
+	"github.com/slipway-ml/slipway/internal/snapshot"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/source/uploaded"
 	"github.com/slipway-ml/slipway/internal/upload"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
+
+const sourceLabel = "org.opencontainers.image.source"
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -60,7 +63,7 @@ func layered(t testing.TB, client *registry.Client, dir, base string) Layered {
 	src := uploaded.New(artifacts)
 	return Layered{
 		Namespace: "a", Repository: client.Repository(events.ModelService("a", "app")), Base: base, Platform: "linux/arm64",
-		ContextURI: uri, Context: rt.Must(src.Resolve(t.Context(), uri)), Source: src,
+		Context: snapshot.OfUpload(rt.Must(src.Resolve(t.Context(), uri)), src), Labels: map[string]string{sourceLabel: uri},
 	}
 }
 
@@ -102,7 +105,7 @@ func TestBuildOnScratch(t *testing.T) {
 	var done, total int64
 	in.Progress = func(d, of int64) { done, total = d, of }
 	built := rt.Must(Build(t.Context(), reg.Client, in))
-	if built.BaseLayers != 0 || done != total || total <= in.Context.Bytes() {
+	if built.BaseLayers != 0 || done != total || total <= in.Context.Listing.Bytes() {
 		t.Errorf("%+v after %d of %d bytes", built, done, total)
 	}
 	img := pull(t, reg, built.Ref)
@@ -111,7 +114,7 @@ func TestBuildOnScratch(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	file := rt.Must(img.ConfigFile())
-	if file.Architecture != "arm64" || file.Config.WorkingDir != "/app" || file.Config.Labels["org.opencontainers.image.source"] != in.ContextURI {
+	if file.Architecture != "arm64" || file.Config.WorkingDir != "/app" || file.Config.Labels[sourceLabel] != in.Labels[sourceLabel] {
 		t.Errorf("config %+v", file)
 	}
 	unpacked := rt.Must(Unpack(t.Context(), reg.Client, "a", built, t.TempDir()))
@@ -122,7 +125,7 @@ func TestBuildOnScratch(t *testing.T) {
 
 func TestBuildOnBase(t *testing.T) {
 	reg := rt.Start(t)
-	oci := rt.Must(scratch(v1.Platform{OS: "linux", Architecture: "amd64"}))
+	oci := rt.Must(scratch(v1.Platform{OS: "linux", Architecture: "amd64"}).image())
 	oci = rt.Must(mutate.AppendLayers(oci, rt.Must(random.Layer(64, types.OCILayer)), rt.Must(random.Layer(64, types.OCILayer))))
 	for family, base := range map[string]v1.Image{"oci": oci, "docker": rt.Must(random.Image(64, 2))} {
 		base = rt.Must(mutate.Config(base, v1.Config{User: "1000", Env: []string{"A=b"}, Entrypoint: []string{"python"}}))
@@ -146,7 +149,7 @@ func TestBuildOnBase(t *testing.T) {
 			t.Errorf("%s: %+v has config %+v", family, built, file)
 		}
 
-		in.Context = source.Listing{}
+		in.Context = snapshot.Tree{}
 		built = rt.Must(Build(t.Context(), reg.Client, in))
 		if n := len(rt.Must(pull(t, reg, built.Ref).Layers())); n != 2 {
 			t.Errorf("%s: an empty context made %d layers", family, n)
@@ -232,23 +235,14 @@ func TestImmutableTags(t *testing.T) {
 	pull(t, reg, rt.Must(Build(t.Context(), reg.Client, in)).Ref)
 }
 
-// generated is a source of one file, whose bytes come from open.
-type generated struct {
-	source.Source
-	open func() io.Reader
-}
-
-func (g generated) Open(context.Context, string, source.File, int64, int64) (io.ReadCloser, error) {
-	return io.NopCloser(g.open()), nil
-}
-
+// generatedBuild has a context of one file, whose bytes come from open.
 func generatedBuild(repository string, open func() io.Reader) Layered {
 	sum := sha256.New()
 	size := rt.Must(io.Copy(sum, open()))
-	return Layered{
-		Namespace: "a", Repository: repository, ContextURI: "https://me:MARKER@origin.example/f?signature=MARKER", Source: generated{open: open},
-		Context: source.Listing{Files: []source.File{{Path: "f", Size: size, Checksum: fmt.Sprintf("sha256:%x", sum.Sum(nil))}}},
-	}
+	listing := source.Listing{Files: []source.File{{Path: "f", Size: size, Checksum: fmt.Sprintf("sha256:%x", sum.Sum(nil))}}}
+	return Layered{Namespace: "a", Repository: repository, Context: snapshot.New(listing, func(context.Context, source.File) (io.ReadCloser, error) {
+		return io.NopCloser(open()), nil
+	})}
 }
 
 func noise(size int64) func() io.Reader {
@@ -262,10 +256,7 @@ func TestDigestFollowsTheBytesAlone(t *testing.T) {
 	}
 	build := func(reg *rt.Registry, open func() io.Reader) string {
 		ref := rt.Must(Build(t.Context(), reg.Client, generatedBuild(reg.Config.Address+"/a/app", open))).Ref
-		img := pull(t, reg, ref)
-		if raw := string(rt.Must(img.RawConfigFile())) + string(rt.Must(img.RawManifest())); strings.Contains(raw, "MARKER") {
-			t.Errorf("the URI's secrets are in the image: %s", raw)
-		}
+		pull(t, reg, ref)
 		return digestPart(ref)
 	}
 	reg := rt.Start(t)
@@ -298,12 +289,12 @@ func TestBuildRefusals(t *testing.T) {
 		change func(*Layered)
 		reason fault.Reason
 	}{
-		"wrong checksum":       {func(in *Layered) { in.Context.Files[1].Offset++ }, fault.ChecksumMismatch},
-		"wrong size":           {func(in *Layered) { in.Context.Files[1].Size-- }, fault.ChecksumMismatch},
-		"wrong empty file":     {func(in *Layered) { in.Context.Files[1].Size = 0 }, fault.ChecksumMismatch},
-		"path outside /app":    {func(in *Layered) { in.Context.Files[0].Path = "../x" }, fault.InvalidSource},
-		"whiteout":             {func(in *Layered) { in.Context.Files[0].Path = ".wh.x" }, fault.InvalidSource},
-		"nothing at all":       {func(in *Layered) { in.Context.Files = nil }, fault.InvalidSource},
+		"wrong checksum":       {func(in *Layered) { in.Context.Listing.Files[1].Offset++ }, fault.ChecksumMismatch},
+		"wrong size":           {func(in *Layered) { in.Context.Listing.Files[1].Size-- }, fault.ChecksumMismatch},
+		"wrong empty file":     {func(in *Layered) { in.Context.Listing.Files[1].Size = 0 }, fault.ChecksumMismatch},
+		"path outside /app":    {func(in *Layered) { in.Context.Listing.Files[0].Path = "../x" }, fault.InvalidSource},
+		"whiteout":             {func(in *Layered) { in.Context.Listing.Files[0].Path = ".wh.x" }, fault.InvalidSource},
+		"nothing at all":       {func(in *Layered) { in.Context.Listing.Files = nil }, fault.InvalidSource},
 		"another's base":       {func(in *Layered) { in.Base = reg.Config.Address + "/b/app" }, fault.Forbidden},
 		"another's repository": {func(in *Layered) { in.Repository = reg.Config.Address + "/b/app" }, fault.Forbidden},
 	} {

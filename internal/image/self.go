@@ -16,6 +16,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/image/layer"
 	"github.com/slipway-ml/slipway/internal/registry"
 )
 
@@ -57,33 +58,32 @@ func programImage(executable, memoryMap string) (v1.Image, error) {
 		files[caBundle] = bundle
 	}
 
-	entries := []entry{{path: "tmp", kind: tar.TypeDir, mode: 0o1777}}
+	entries := []layer.Entry{{Path: "tmp", Kind: tar.TypeDir, Mode: 0o1777}}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		info, err := os.Stat(files[name])
 		if err != nil {
 			return nil, err
 		}
-		e := entry{path: name[1:], kind: tar.TypeReg, mode: 0o755, size: info.Size()}
+		e := layer.Entry{Path: name[1:], Kind: tar.TypeReg, Mode: 0o755, Size: info.Size()}
 		if name == caBundle {
-			e.mode = 0o644
+			e.Mode = 0o644
 		}
-		e.open = func() (io.ReadCloser, error) { return os.Open(files[name]) }
+		e.Content = layer.Opened(func() (io.ReadCloser, error) { return os.Open(files[name]) })
 		entries = append(entries, e)
 	}
-	l, err := plainLayer(entries)
+	l, err := plainLayer(layer.Under(".", entries))
 	if err != nil {
 		return nil, err
 	}
-	base, err := scratch(v1.Platform{OS: "linux", Architecture: runtime.GOARCH})
-	if err != nil {
-		return nil, err
-	}
-	return assemble(base, []*layer{l}, func(config *v1.Config) {
-		config.Entrypoint = []string{entrypoint}
-		// Numeric, so that the kubelet can verify runAsNonRoot.
-		config.User = "65532:65532"
-		config.Env = append(config.Env, env...)
-	})
+	d := scratch(v1.Platform{OS: "linux", Architecture: runtime.GOARCH})
+	d.insert(0, "slipway", l)
+	d.config.Created = v1.Time{Time: layer.Epoch()}
+	config := &d.config.Config
+	config.Entrypoint = []string{entrypoint}
+	// Numeric, so that the kubelet can verify runAsNonRoot.
+	config.User = "65532:65532"
+	config.Env = append(config.Env, env...)
+	return d.image()
 }
 
 func findCABundle() string {

@@ -11,13 +11,11 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/slipway-ml/slipway/internal/image/layer"
 )
 
-const (
-	whiteoutPrefix = ".wh."
-	opaqueWhiteout = ".wh..wh..opq"
-	maxLinkHops    = 40
-)
+const maxLinkHops = 40
 
 // tree applies layers to a directory, with no need for root: owners, special
 // modes and devices are dropped.
@@ -71,9 +69,9 @@ func (t *tree) applyEntry(header *tar.Header, content io.Reader) error {
 		return err
 	}
 	base := path.Base(name)
-	if hidden, ok := strings.CutPrefix(base, whiteoutPrefix); ok {
+	if hidden, ok := strings.CutPrefix(base, layer.WhiteoutPrefix); ok {
 		switch {
-		case base == opaqueWhiteout:
+		case base == layer.Opaque:
 			t.markFresh(dir)
 			return t.hide(dir)
 		case hidden == "", hidden == ".", hidden == "..":

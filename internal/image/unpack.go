@@ -30,6 +30,7 @@ import (
 const (
 	rootName   = "rootfs"
 	configName = "config.json"
+	bufferSize = 256 << 10
 )
 
 // Unpacked is an image on disk.

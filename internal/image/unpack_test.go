@@ -65,7 +65,7 @@ func describeTree(t *testing.T, root string) string {
 }
 
 func pushLayers(t *testing.T, reg *rt.Registry, blobs ...[]byte) revision.Image {
-	img := rt.Must(scratch(v1.Platform{OS: "linux", Architecture: "amd64"}))
+	img := rt.Must(scratch(v1.Platform{OS: "linux", Architecture: "amd64"}).image())
 	for _, blob := range blobs {
 		img = rt.Must(mutate.AppendLayers(img, static.NewLayer(blob, types.OCIUncompressedLayer)))
 	}

@@ -27,6 +27,8 @@ type Image struct {
 	Ref string `json:"ref"`
 	// BaseLayers counts the leading layers of the code image that came from the base of a layered build.
 	BaseLayers int `json:"baseLayers,omitempty"`
+	// Layered means that the last layer of the code image is the context of a layered build.
+	Layered bool `json:"layered,omitempty"`
 	// Code is the image without its baked models. It is empty if there are none.
 	Code string `json:"code,omitempty"`
 	Host *Host  `json:"host,omitempty"`

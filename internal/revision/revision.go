@@ -142,6 +142,8 @@ type Model struct {
 	Verified events.Verified `json:"verified"`
 	// Image holds the files of the deliveries bake and image, as REPOSITORY@DIGEST.
 	Image string `json:"image,omitempty"`
+	// Form names how the files lie in Image, so that a later revision can tell whether it would do.
+	Form string `json:"form,omitempty"`
 }
 
 // Order ranks the writes to a target, so that a stale deployer never undoes a

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/inputs"
 	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/snapshot"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/stage"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -83,14 +84,14 @@ func (b builder) layered(ctx context.Context, w *stage.Work, rev *revision.Revis
 	namespace := rev.Ref.Namespace
 	build := image.Layered{
 		Namespace: namespace, Repository: b.inputs.Registry.Repository(rev.Ref), Base: rev.Pins.Image, Platform: rev.Pins.Platform,
-		Source: b.inputs.Sources(namespace, source.Credentials{}), Progress: w.Progress, Log: w.Note,
+		Progress: w.Progress, Log: w.Note,
 	}
 	if pin := rev.Pins.Context; pin != nil {
 		listing, err := b.inputs.Registry.Artifacts(namespace).Listing(ctx, pin.Listing)
 		if err != nil {
 			return revision.Image{}, err
 		}
-		build.ContextURI, build.Context = pin.URI, listing
+		build.Context = snapshot.OfUpload(listing, b.inputs.Sources(namespace, source.Credentials{}))
 	}
 	return image.Build(ctx, b.inputs.Registry, build)
 }
