@@ -11,6 +11,8 @@ import (
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cli/display"
 	"github.com/slipway-ml/slipway/internal/cli/documents"
+	"github.com/slipway-ml/slipway/internal/recipe"
+	"github.com/slipway-ml/slipway/internal/snapshot"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
@@ -50,6 +52,9 @@ func (s *session) plan(ctx context.Context, doc documents.Packed) error {
 	request := api.PlanRequest{Document: encoded}
 	for _, u := range doc.Uploads {
 		request.Listings = append(request.Listings, u.Bundle.Listing.Encode())
+		if u.Model == "" {
+			request.Files = recipe.Consulted(ctx, *doc.Service.Spec.Build, snapshot.OfBundle(u.Bundle))
+		}
 	}
 	plan, err := s.client.Plan(ctx, doc.Ref().Namespace, request)
 	if err != nil {

@@ -169,8 +169,11 @@ func (s *session) conclude(ctx context.Context, r request, status api.Status) en
 	switch outcome := client.Outcome(status); outcome {
 	case events.ServiceReady, events.ServiceStopped:
 		state := "ready"
-		if outcome == events.ServiceStopped {
+		end.result = cmp.Or(status.URL, status.Address)
+		if outcome == events.ServiceStopped && status.ServingRevision == status.Revision {
 			state = "stopped, with no replicas"
+		} else if outcome == events.ServiceStopped {
+			state, end.result = "built and seeded, and stopped there", status.Image
 		}
 		news := fmt.Sprintf("revision %d is %s", status.Revision, state)
 		if !status.Request.Changed && r.event != events.RequestReplayed {
@@ -179,7 +182,6 @@ func (s *session) conclude(ctx context.Context, r request, status api.Status) en
 		if !r.quiet {
 			s.board.Printf("%s: %s", name, news)
 		}
-		end.result = cmp.Or(status.URL, status.Address)
 	case events.ServiceRemoved:
 		end.result = name + " is deleted"
 		if status.Revision == 0 {

@@ -57,21 +57,6 @@ func defaultBuild() Build {
 	}
 }
 
-// Engines lists those that are set up. Only the daemon works without a cluster.
-func (c Config) Engines() (engines []spec.Engine) {
-	add := func(engine spec.Engine, setUp bool) {
-		if setUp {
-			engines = append(engines, engine)
-		}
-	}
-	b, jobs := c.Build, c.Target == TargetKubernetes
-	add(spec.EngineDaemon, b.Daemon.Address != "")
-	add(spec.EngineBuildKit, jobs && b.BuildKit.Image != "")
-	add(spec.EngineRootless, jobs && b.Rootless.Image != "")
-	add(spec.EngineKaniko, jobs && b.Kaniko.Image != "")
-	return engines
-}
-
 // Part is a setting that is written as the same part of a document is.
 type Part[T any] struct{ Value T }
 

@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 var schemeForm = regexp.MustCompile(`^[a-z][a-z0-9+.-]*$`)
@@ -35,6 +39,14 @@ func (c Config) Validate() error {
 	require(c.Etcd.LeaseTTL >= 2*time.Second, "etcd.leaseTTL must be at least 2s")
 	require(c.Local.FirstPort > 0 && c.Local.FirstPort <= c.Local.LastPort && c.Local.LastPort < 1<<16,
 		"local.firstPort and local.lastPort must be a range of ports")
+	b, engines := c.Build, c.Engines()
+	require(b.Engine == "" || slices.Contains(engines, b.Engine),
+		fmt.Sprintf("build.engine is %q, and the engines set up for this target are %q; give it an address or an image, as docs/dockerfiles.md says", b.Engine, engines))
+	require(b.Engine != "" || len(engines) <= 1, fmt.Sprintf("build.engine must say which of %s is the default", engines))
+	require(b.Timeout > 0, "build.timeout must be positive")
+	require(b.Compression == spec.CompressionGzip || b.Compression == spec.CompressionEstargz, "build.compression must be gzip or estargz")
+	require(b.Python.Image != "" && b.Python.Version != "", "build.python.image and build.python.version must not be empty")
+	problems = append(problems, b.validateDefaults())
 	l := c.Limits
 	require(l.DocumentBytes > 0 && l.Models > 0 && l.ModelFiles > 0 && l.UploadBytes > 0 && l.UnpackRatio > 0 && l.UnpackBytes > 0,
 		"every value under limits must be positive")
@@ -50,6 +62,17 @@ func (c Config) Validate() error {
 			fmt.Sprintf("kubernetes.initializers has %q; it must map a scheme such as hdfs, in lower case, to an image", scheme))
 	}
 	return errors.Join(problems...)
+}
+
+// validateDefaults holds them to the rules for the fields of a document that override them.
+func (b Build) validateDefaults() error {
+	err := spec.ModelService{APIVersion: spec.APIVersion, Kind: spec.KindModelService, Metadata: spec.Metadata{Name: "any"}, Spec: spec.ServiceSpec{
+		Build: &spec.Build{Bento: "any:1", Args: b.Args, Secrets: b.Secrets.Value, Job: &b.Job.Value},
+	}}.Validate(spec.Options{})
+	if err != nil {
+		return errors.New(strings.ReplaceAll(err.Error(), "spec.build.", "build."))
+	}
+	return nil
 }
 
 // Client loads the files. It returns nil if none is named.

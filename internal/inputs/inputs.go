@@ -112,22 +112,16 @@ func (in *Inputs) PinModel(ctx context.Context, rev *revision.Revision, m spec.M
 			return transfer.Request{}, access, err
 		}
 		req, err := Resolve(ctx, src, m, uri)
-		// EKS Pod Identity and GKE's direct grants leave no mark on the ServiceAccount, so a refusal is the only sign of them.
-		mayHaveIdentity := in.Cluster != nil && account != "" && len(access.Secrets) == 0 && identityAnnotation(uri) != ""
-		if err == nil || !mayHaveIdentity || fault.Of(err).Reason != fault.SourceDenied {
+		if !in.mayHaveIdentity(err, account, uri, access) {
 			return req, access, err
 		}
 		access.Identity = true
 	}
-	if o.Nonce == "" {
-		return transfer.Request{}, access, ErrNeedsJob
-	}
-	digest, err := in.Jobs.Pin(ctx, rev.WithAccess(m.Name, access), m, uri, o.Nonce, o.Output)
+	listing, err := in.pinByJob(ctx, rev, m, uri, access, o)
 	if err != nil {
 		return transfer.Request{}, access, err
 	}
-	listing, err := in.Registry.Artifacts(namespace).Listing(ctx, digest)
-	return Transfer(m, uri, listing), access, err
+	return Transfer(m, uri, listing), access, nil
 }
 
 // aliased reads one URI under the name that its source knows, which differs for an rclone remote.

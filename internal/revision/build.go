@@ -42,6 +42,14 @@ func (i Image) Unbaked() Image {
 	return i
 }
 
+// CodeImage is the image of the revision's code, without baked models, or nil if it is yet to be built.
+func (r *Revision) CodeImage() *Image {
+	if r.Image != nil {
+		return new(r.Image.Unbaked())
+	}
+	return r.Code
+}
+
 // Host is code that the local target runs with no image. Its directories lie under dataDir, and are relative to it.
 type Host struct {
 	// Root stands for an image's "/", and holds the context at WorkDir.
@@ -58,23 +66,36 @@ type Host struct {
 func (r *Revision) BuildInputs() string {
 	b := r.Document.Spec.Build
 	if b == nil {
-		return digest(r.Pins.Image)
+		return Hash(r.Pins.Image)
 	}
 	if b.External != "" {
-		return digest(r.Ref, b.External, r.Pins.Platform)
+		return Hash(r.Ref, b.External, r.Pins.Platform)
 	}
 	pins := r.Pins.Build
 	pins.Origin, pins.ForcedBy = "", ""
-	return digest(r.Pins.Platform, r.Pins.Image, pins, b.Dockerfile, b.Target, b.Python, b.Bento != "")
+	return Hash(r.Pins.Platform, r.Pins.Image, pins, b.Dockerfile, b.Target, b.Python, b.Bento != "", r.OwnRepository())
+}
+
+// OwnRepository is the one that the document names for its images, or "".
+func (r *Revision) OwnRepository() string {
+	if b := r.Document.Spec.Build; b != nil && b.Push != nil {
+		return b.Push.Repository
+	}
+	return ""
 }
 
 // SameBuild reports whether the code image of one revision would do for the other.
 func (r *Revision) SameBuild(other *Revision) bool { return r.buildKey() == other.buildKey() }
 
-func (r *Revision) buildKey() string {
-	var push *spec.Push
-	if b := r.Document.Spec.Build; b != nil {
-		push = b.Push
+// SameImage is [Revision.SameBuild] for the image with its baked models.
+func (r *Revision) SameImage(other *Revision) bool {
+	baked := func(r *Revision) (key string) {
+		for _, m := range r.Baked() {
+			key = Hash(key, m, r.Pins.Models[m.Name])
+		}
+		return key
 	}
-	return digest(r.BuildInputs(), r.Pins.Build.ForcedBy, push)
+	return r.SameBuild(other) && baked(r) == baked(other)
 }
+
+func (r *Revision) buildKey() string { return Hash(r.BuildInputs(), r.Pins.Build.ForcedBy) }

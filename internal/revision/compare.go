@@ -10,18 +10,18 @@ import (
 )
 
 // Digest covers the spec and the pins: revisions with equal digests are the same request.
-func (r *Revision) Digest() string { return digest(r.Spec(), r.Pins) }
+func (r *Revision) Digest() string { return Hash(r.Spec(), r.Pins) }
 
 // SameSpec reports whether two revisions ask for the same, whatever that was pinned to.
 func (r *Revision) SameSpec(other *Revision) bool {
-	return digest(r.Document.Spec.WithDefaults()) == digest(other.Document.Spec.WithDefaults())
+	return Hash(r.Document.Spec.WithDefaults()) == Hash(other.Document.Spec.WithDefaults())
 }
 
 // SameAccess reports whether two revisions with the same models read them with the same credentials.
 func (r *Revision) SameAccess(other *Revision) bool {
 	// An outside model's are not known until it is seeded.
 	return !slices.ContainsFunc(r.Spec().Models, func(m spec.Model) bool {
-		return m.External == "" && digest(r.Access[m.Name]) != digest(other.Access[m.Name])
+		return m.External == "" && Hash(r.Access[m.Name]) != Hash(other.Access[m.Name])
 	})
 }
 
@@ -30,7 +30,7 @@ func (r *Revision) SamePod(other *Revision) bool {
 	pod := func(r *Revision) string {
 		s := r.Spec()
 		s.Image, s.Build, s.Deploy, s.Replicas, s.Route, s.Rollout = "", nil, nil, nil, nil, nil
-		return digest(s, r.buildKey(), r.Pins.Models)
+		return Hash(s, r.buildKey(), r.Pins.Models)
 	}
 	return pod(r) == pod(other) && r.SameAccess(other)
 }
@@ -40,7 +40,7 @@ func (r *Revision) ChangesFrom(old *Revision) []string {
 	was, now := old.Spec(), r.Spec()
 	var changes []string
 	note := func(name string, before, after any) {
-		if digest(before) != digest(after) {
+		if Hash(before) != Hash(after) {
 			changes = append(changes, name)
 		}
 	}
@@ -77,8 +77,8 @@ func (r *Revision) Model(name string) *spec.Model {
 	return nil
 }
 
-// digest hashes parts of a revision, which has been through JSON and so encodes.
-func digest(parts ...any) string {
+// Hash is the digest of parts of a revision, which has been through JSON and so encodes.
+func Hash(parts ...any) string {
 	data, err := json.Marshal(parts)
 	if err != nil {
 		panic(err)

@@ -25,6 +25,8 @@ type decision struct {
 	// draft is the revision asked for, with only the pins that it keeps from revision basis.
 	draft *revision.Revision
 	basis int
+	// planned is the revision that the draft would follow, or nil.
+	planned *revision.Revision
 	// commit does what needs no pinning. floor is the highest revision that the target holds.
 	commit func(tx *state.Tx, floor int) error
 }
@@ -57,7 +59,10 @@ func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 		}
 	}
 	svc.Place = task.Place
-	err = decide(tx, &d, e.Data())
+	if err = decide(tx, &d, e.Data()); d.draft != nil {
+		force(d.draft, req.Cause.Key)
+		d.planned = tx.Revision(svc.Ref, svc.Planned)
+	}
 	return d, err
 }
 
@@ -113,8 +118,7 @@ func (p *planner) patch(tx *state.Tx, d *decision, data []byte) error {
 	if doc, err = patch.Apply(doc, options); err != nil {
 		return invalidDocument(err)
 	}
-	d.draft, d.basis = &revision.Revision{Ref: base.Ref, Document: doc, Pins: untouchedPins(base, doc, patch)}, base.Number
-	inherit(d.draft, base)
+	d.draft, d.basis = patched(base, doc, patch), base.Number
 	return nil
 }
 

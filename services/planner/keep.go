@@ -10,38 +10,67 @@ import (
 
 // redraft asks for a revision's document again, with the pins that it has.
 func redraft(from *revision.Revision) *revision.Revision {
-	draft := &revision.Revision{Ref: from.Ref, Document: from.Document, Pins: from.Pins, RollbackOf: from.RollbackOf}
+	draft := &revision.Revision{Ref: from.Ref, Document: from.Document, Pins: from.Pins, RollbackOf: from.RollbackOf, Code: from.CodeImage()}
 	draft.Pins.Models = maps.Clone(from.Pins.Models)
 	inherit(draft, from)
 	return draft
 }
 
-// untouchedPins returns the pins that a patch leaves standing. Naming an input
-// pins it anew even if its value is the same, which is how to pick up a moved tag.
-func untouchedPins(base *revision.Revision, doc spec.ModelService, patch spec.Patch) revision.Pins {
-	pins := revision.Pins{Models: map[string]revision.Files{}}
-	if !patch.Touches("build", "platform") && (doc.Spec.Build == nil) == (base.Document.Spec.Build == nil) {
-		pins.Platform = base.Pins.Platform
-		if imageOf(doc.Spec) == imageOf(base.Document.Spec) && !patch.Touches("image") && !patch.Touches("build", "base") {
-			pins.Image = base.Pins.Image
-		}
+// patched asks for a patched document, with the pins that the patch leaves standing. Naming
+// an input pins it anew even if its value is the same, which is how to pick up a moved tag.
+func patched(base *revision.Revision, doc spec.ModelService, patch spec.Patch) *revision.Revision {
+	draft := &revision.Revision{Ref: base.Ref, Document: doc}
+	// On the local target, deploy decides whether there is an image at all.
+	if !patch.Touches("build") && !patch.Touches("image") && !patch.Touches("deploy") {
+		draft.Pins, draft.Code = base.Pins, base.CodeImage()
+	} else if was, now := base.Document.Spec.Build, doc.Spec.Build; was != nil && now != nil {
+		draft.Pins = untouchedBuild(base.Pins, func(field string) bool { return patch.Touches("build", field) })
+	} else if was == now && !patch.Touches("image") {
+		draft.Pins = base.Pins
 	}
-	if kept := base.Pins.Context; kept != nil && doc.Spec.Build != nil && doc.Spec.Build.Context == kept.URI {
-		pins.Context = kept
-	}
-	for _, m := range doc.Spec.Models {
+	draft.Pins.Models = map[string]revision.Files{}
+	for _, m := range draft.Spec().Models {
 		if pin, ok := base.Pins.Models[m.Name]; ok && sameOrigin(m, doc, base) && !patch.Touches("models", m.Name, "uri") {
-			pins.Models[m.Name] = pin
+			draft.Pins.Models[m.Name] = pin
 		}
+	}
+	inherit(draft, base)
+	return draft
+}
+
+func untouchedBuild(pins revision.Pins, touches func(field string) bool) revision.Pins {
+	touchesAny := func(fields ...string) bool { return slices.ContainsFunc(fields, touches) }
+	if touchesAny("platform") {
+		pins.Platform = ""
+	}
+	if touchesAny("platform", "base", "dockerfile", "python", "bento", "external") {
+		pins.Image, pins.Build.Images = "", nil
+	}
+	// A copied context is only what the ignore rules left, and they spare the build's own files.
+	if touchesAny("context", "bento", "external") || pins.Build.Origin != "" && touchesAny("dockerfile", "python") {
+		pins.Context, pins.Bento, pins.Build.Content, pins.Build.Origin = nil, nil, "", ""
+	}
+	if touchesAny("args", "compression", "base", "external") {
+		pins.Build.Args, pins.Build.Compression = nil, ""
+	}
+	if touchesAny("force") {
+		pins.Build.ForcedBy = ""
 	}
 	return pins
+}
+
+// force has a draft that asks for it built anew, unless it keeps an earlier request's forced build.
+func force(draft *revision.Revision, request string) {
+	if b := draft.Document.Spec.Build; b != nil && b.Force && draft.Pins.Build.ForcedBy == "" {
+		draft.Pins.Build.ForcedBy = request
+	}
 }
 
 // inherit hands down, for each model whose pin or outside key the draft keeps,
 // its credentials and what was seeded, so that seeding it again needs no origin.
 func inherit(draft, from *revision.Revision) {
 	draft.Inherited, draft.Access = map[string]revision.Model{}, map[string]revision.Access{}
-	for _, m := range draft.Document.Spec.Models {
+	for _, m := range draft.Spec().Models {
 		if _, pinned := draft.Pins.Models[m.Name]; !pinned && m.External == "" || !sameOrigin(m, draft.Document, from) {
 			continue
 		}

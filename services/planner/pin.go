@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,22 +20,26 @@ import (
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
-const (
-	pinsAtOnce = 8
-	// imageTimeout keeps a silent registry from holding a worker.
-	imageTimeout = time.Minute
-)
+const pinsAtOnce = 8
 
 // pinner fills in the pins that one draft lacks.
 type pinner struct {
-	draft    *revision.Revision
-	inputs   *inputs.Inputs
-	platform func(context.Context) (string, error)
-	// unsent holds the listings, by URI, of uploads that a plan only describes.
-	unsent  map[string]source.Listing
+	*planner
+	// Each of its jobs reads asked, a copy of the draft, and writes only its own part of the draft.
+	draft, asked *revision.Revision
+	// planned is the service's planned revision, or nil.
+	planned *revision.Revision
 	options inputs.PinOptions
 
-	mu sync.Mutex
+	// dryRun stores nothing. unsent holds the listings, by URI, of the uploads
+	// that it only has described, and consulted the content of a few of their files.
+	dryRun    bool
+	unsent    map[string]source.Listing
+	consulted [][]byte
+
+	// notices are about the build.
+	notices []string
+	mu      sync.Mutex
 	// models holds those that were resolved just now, by name.
 	models map[string]resolved
 }
@@ -48,9 +51,9 @@ type resolved struct {
 	needsJob bool
 }
 
-func (p *planner) pinner(draft *revision.Revision) *pinner {
+func (p *planner) pinner(draft, planned *revision.Revision) *pinner {
 	return &pinner{
-		draft: draft, inputs: p.inputs, platform: p.target.Platform, models: map[string]resolved{},
+		planner: p, draft: draft, planned: planned, models: map[string]resolved{},
 		options: inputs.PinOptions{Output: fetchjob.Output{Note: func(string) {}, Progress: func(_, _ int64) {}}},
 	}
 }
@@ -59,24 +62,24 @@ func (p *pinner) note(format string, args ...any) {
 	p.options.Output.Note(fmt.Sprintf(format, args...))
 }
 
-// imageOf is the reference to pin: the ready-made image or the base, if there is one.
-func imageOf(s spec.ServiceSpec) string {
-	if s.Build != nil && s.Build.Base != "scratch" {
-		return s.Build.Base
-	}
-	return s.Image
-}
-
 // pin tries every input, so that a plan can list all that fail.
 func (p *pinner) pin(ctx context.Context) []*fault.Error {
-	// Each job reads this copy, and writes only its own part of the draft.
-	asked := *p.draft
-	jobs := []func() error{func() error { return p.pinImage(ctx) }, func() error { return p.pinContext(ctx) }}
-	for _, m := range asked.Document.Spec.Models {
+	defer func() { p.draft.Notices = append(p.draft.Notices, p.notices...) }()
+	p.asked = new(*p.draft)
+	jobs := []func() error{func() error { return p.pinImage(ctx) }}
+	if b := p.draft.Document.Spec.Build; b != nil && b.Bento != "" {
+		// Only the Bento can say which models there are.
+		if err := p.pinBento(ctx); err != nil {
+			return []*fault.Error{fault.Of(err)}
+		}
+		p.asked, jobs = new(*p.draft), nil
+	}
+	asked := p.asked
+	for _, m := range asked.Spec().Models {
 		if _, kept := asked.Pins.Models[m.Name]; !kept && m.URI != "" {
-			jobs = append(jobs, func() error { return p.pinModel(ctx, &asked, m) })
+			jobs = append(jobs, func() error { return p.pinModel(ctx, asked, m) })
 		} else if uri := cmp.Or(m.URI, asked.Inherited[m.Name].From.URI); uri != "" {
-			jobs = append(jobs, func() error { return p.renewAccess(ctx, &asked, m, uri) })
+			jobs = append(jobs, func() error { return p.renewAccess(ctx, asked, m, uri) })
 		}
 	}
 	failures := make([]*fault.Error, len(jobs))
@@ -91,7 +94,7 @@ func (p *pinner) pin(ctx context.Context) []*fault.Error {
 		})
 	}
 	_ = group.Wait() // each failure is in its slot
-	for _, m := range asked.Document.Spec.Models {
+	for _, m := range asked.Spec().Models {
 		if model, ok := p.models[m.Name]; ok {
 			p.adopt(m, model)
 		}
@@ -121,44 +124,6 @@ func (p *pinner) adopt(m spec.Model, model resolved) {
 		notice("is read by init from objects that have no versions: once one is overwritten, no new pod of this revision can start; " +
 			"turn on versioning at the origin, or use the delivery volume")
 	}
-}
-
-func (p *pinner) pinImage(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, imageTimeout)
-	defer cancel()
-	s, pins := p.draft.Document.Spec, &p.draft.Pins
-	if s.Build != nil {
-		pins.Platform = cmp.Or(s.Build.Platform, pins.Platform)
-	}
-	if pins.Platform == "" {
-		if pins.Platform, err = p.platform(ctx); err != nil {
-			return err
-		}
-	}
-	if ref := imageOf(s); ref != "" && pins.Image == "" {
-		if pins.Image, err = p.inputs.Registry.Pin(ctx, p.draft.Ref.Namespace, ref, pins.Platform); err != nil {
-			return err
-		}
-		p.note("pinned %s to %s", ref, pins.Image)
-	}
-	return nil
-}
-
-func (p *pinner) pinContext(ctx context.Context) (err error) {
-	build := p.draft.Document.Spec.Build
-	if build == nil || build.Context == "" || p.draft.Pins.Context != nil {
-		return nil
-	}
-	listing, described := p.unsent[build.Context]
-	if !described {
-		if listing, err = p.inputs.Sources(p.draft.Ref.Namespace, source.Credentials{}).Resolve(ctx, build.Context); err != nil {
-			return fmt.Errorf("build.context: %w", err)
-		}
-	}
-	p.draft.Pins.Context = new(inputs.Pin(build.Context, listing))
-	p.draft.Pins.Build.Content = listing.ContentDigest()
-	p.note("pinned the context: %s", describe(listing))
-	return nil
 }
 
 func (p *pinner) pinModel(ctx context.Context, asked *revision.Revision, m spec.Model) (err error) {

@@ -28,13 +28,23 @@ func (p *planner) Preview(ctx context.Context, namespace string, req api.PlanReq
 	if err := p.review(draft); err != nil {
 		return api.Plan{}, err
 	}
-	pinner := p.pinner(draft)
+	force(draft, "a plan")
+	var planned *revision.Revision
+	err = p.Store.View(ctx, func(tx *state.Tx) error {
+		planned = tx.Revision(draft.Ref, tx.Service(draft.Ref).Planned)
+		return nil
+	})
+	if err != nil {
+		return api.Plan{}, err
+	}
+	pinner := p.pinner(draft, planned)
+	pinner.dryRun, pinner.consulted = true, req.Files
 	if pinner.unsent, err = unsentUploads(req.Listings); err != nil {
 		return api.Plan{}, err
 	}
 	plan := api.Plan{Namespace: namespace, Kind: doc.Kind, Name: doc.Metadata.Name, Models: []api.ModelPlan{}}
 	failures := pinner.pin(ctx)
-	for _, m := range doc.Spec.Models {
+	for _, m := range draft.Spec().Models {
 		pin := draft.Pins.Models[m.Name]
 		model := api.ModelPlan{Name: m.Name, External: m.External, Files: pin.Count, Bytes: pin.Bytes}
 		if resolved := pinner.models[m.Name].Request; resolved.URI != "" {
@@ -63,13 +73,8 @@ func (p *planner) Preview(ctx context.Context, namespace string, req api.PlanReq
 // compare fills in what the draft would change.
 func compare(tx *state.Tx, draft *revision.Revision, plan *api.Plan) {
 	svc := tx.Service(draft.Ref)
-	if build := draft.Document.Spec.Build; build == nil {
-		plan.Image = draft.Pins.Image
-	} else if built := tx.Image(draft.Ref.Namespace, draft.BuildInputs()); built != nil {
-		plan.Image = built.Ref
-	} else {
-		plan.Build = build.External == ""
-	}
+	planned := tx.Revision(svc.Ref, svc.Planned)
+	plan.Image, plan.Build = imageFor(tx, draft, planned)
 	if svc.Life != state.Present {
 		plan.Action, plan.Revision = api.ActionCreate, svc.Newest+1
 		return
@@ -82,12 +87,29 @@ func compare(tx *state.Tx, draft *revision.Revision, plan *api.Plan) {
 	} else if same || plan.Revision == newest.Number {
 		plan.Action, plan.Revision = api.ActionRetry, newest.Number
 	}
-	if planned := tx.Revision(svc.Ref, svc.Planned); planned != nil {
+	if planned != nil {
 		plan.Changes = draft.ChangesFrom(planned)
 	}
-	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && !svc.Stopped {
+	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && !svc.Stopped && draft.Document.Spec.Deploys() {
 		plan.Restart = !draft.SamePod(serving)
 	}
+}
+
+// imageFor returns the image that a draft would run if that is known, and else whether Slipway would build it.
+func imageFor(tx *state.Tx, draft, planned *revision.Revision) (image string, build bool) {
+	b, baked := draft.Document.Spec.Build, len(draft.Baked()) > 0
+	switch {
+	case planned != nil && planned.Image != nil && draft.SameImage(planned):
+		return planned.Image.Ref, false
+	case baked, draft.Pins.Build.ForcedBy != "":
+		return "", true
+	case b == nil:
+		return draft.Pins.Image, false
+	}
+	if built := tx.Image(draft.Ref.Namespace, draft.BuildInputs()); built != nil {
+		return built.Ref, false
+	}
+	return "", b.External == ""
 }
 
 // countOnVolume fills in the stored bytes that only the record can tell of,

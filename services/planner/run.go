@@ -2,6 +2,7 @@ package planner
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -34,7 +35,7 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 		return nil, err
 	}
 	if before.draft != nil {
-		if err := p.complete(ctx, w, before.draft); err != nil {
+		if err := p.complete(ctx, w, before.draft, before.planned); err != nil {
 			return nil, err
 		}
 	}
@@ -61,11 +62,11 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 }
 
 // complete reviews and pins a draft.
-func (p *planner) complete(ctx context.Context, w *stage.Work, draft *revision.Revision) error {
+func (p *planner) complete(ctx context.Context, w *stage.Work, draft, planned *revision.Revision) error {
 	if err := p.review(draft); err != nil {
 		return err
 	}
-	pinner := p.pinner(draft)
+	pinner := p.pinner(draft, planned)
 	pinner.options = inputs.PinOptions{Nonce: w.Task.ID.Request, Output: fetchjob.Output{Note: w.Note, Progress: w.Progress}}
 	// A slow or silent origin must not hold up the requests behind this one.
 	defer time.AfterFunc(slowPin, w.StepAside).Stop()
@@ -87,10 +88,17 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 		return p.rerun(tx, d, newest, newest.FailedStages())
 	}
 	rev.Number = nextNumber(svc, rev, newest, floor)
-	if planned := tx.Revision(svc.Ref, svc.Planned); planned != nil {
-		rev.Changes = rev.ChangesFrom(planned)
+	if d.planned != nil {
+		rev.Changes = rev.ChangesFrom(d.planned)
+		if rev.Code == nil && rev.SameBuild(d.planned) {
+			rev.Code = d.planned.CodeImage()
+		}
 	}
-	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && rev.SamePod(serving) {
+	serving := tx.Revision(svc.Ref, svc.Serving)
+	if serving != nil && !rev.Document.Spec.Deploys() {
+		rev.Notices = append(slices.Clip(rev.Notices), fmt.Sprintf("deploy is false, so revision %d goes on serving; to stop it, set replicas: 0", serving.Number))
+	}
+	if serving != nil && rev.SamePod(serving) {
 		// An upgrade since then must not restart a pod that this revision leaves as it was.
 		was := serving.Defaults
 		rev.Defaults.InitImage, rev.Defaults.Fetch, rev.Defaults.CA = was.InitImage, was.Fetch, was.CA

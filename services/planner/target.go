@@ -2,13 +2,14 @@ package planner
 
 import (
 	"context"
-	"strings"
 
 	"github.com/slipway-ml/slipway/internal/api"
-	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/recipe"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/transfer"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 // target is what the planner must know of the place where services run.
@@ -32,12 +33,8 @@ type target interface {
 func (p *planner) review(draft *revision.Revision) (err error) {
 	s := draft.Document.Spec
 	if b := s.Build; b != nil {
-		switch {
-		case b.Base == "" && b.External == "":
-			return fault.Permanent(fault.Unsupported,
-				"this release does not build from build.dockerfile, build.python or build.bento; use build.base, build.external or image")
-		case b.Context != "" && !strings.HasPrefix(b.Context, "upload://"):
-			return fault.Permanent(fault.Unsupported, "this release builds only from an uploaded context; give the CLI a local directory as build.context")
+		if err := p.reviewBuild(draft, *b); err != nil {
+			return err
 		}
 	}
 	if ref := imageOf(s); ref != "" {
@@ -49,6 +46,25 @@ func (p *planner) review(draft *revision.Revision) (err error) {
 		draft.Defaults = p.target.Defaults(draft.Ref.Namespace)
 	}
 	draft.Notices, err = p.target.Review(draft)
+	return err
+}
+
+func (p *planner) reviewBuild(draft *revision.Revision, b spec.Build) error {
+	if b.Push != nil {
+		if err := p.inputs.Registry.AdmitPush(draft.Ref.Namespace, b.Push.Repository); err != nil {
+			return err
+		}
+	}
+	if draft.Code != nil {
+		return nil
+	}
+	// With nothing to run, an image is what is wanted, if one can be made.
+	wantsImage := !draft.Document.Spec.Deploys() && len(p.Config.Engines()) > 0
+	draft.Pins.Build.OnHost = p.Config.Target == config.TargetLocal && (b.Python != nil || b.Bento != "") && !wantsImage
+	if draft.Pins.Build.OnHost || recipe.DockerfileOf(b) == "" {
+		return nil
+	}
+	_, err := p.Config.Engine(b.Engine)
 	return err
 }
 

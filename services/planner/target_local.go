@@ -60,10 +60,24 @@ func (t localTarget) Review(draft *revision.Revision) ([]string, error) {
 	ignore("serviceAccountName", s.ServiceAccountName != "")
 	ignore("podTemplate (placement)", len(s.PodTemplate) > 0)
 	ignore("secret", slices.ContainsFunc(s.Models, func(m spec.Model) bool { return m.Secret != "" }))
-	if len(ignored) == 0 {
-		return nil, nil
+	if b := s.Build; b != nil {
+		ignore("build.contextSecret", b.ContextSecret != "")
+		ignore("build.job", b.Job != nil)
+		ignore("build.push.secret", b.Push != nil && b.Push.Secret != "" && !draft.Pins.Build.OnHost)
+		if draft.Pins.Build.OnHost {
+			ignore("build.python.systemPackages", b.Python != nil && len(b.Python.SystemPackages) > 0)
+			ignore("build.secrets", len(b.Secrets) > 0)
+			ignore("build.push", b.Push != nil)
+		}
 	}
-	return []string{"the local target ignores " + strings.Join(ignored, ", ")}, nil
+	var notices []string
+	if len(ignored) > 0 {
+		notices = append(notices, "the local target ignores "+strings.Join(ignored, ", "))
+	}
+	if draft.Pins.Build.OnHost && !s.Deploys() {
+		notices = append(notices, "no image is built, only a virtual environment, since build.daemon.address is not set")
+	}
+	return notices, nil
 }
 
 // Platform is Linux on every host, because base images are made for nothing else.

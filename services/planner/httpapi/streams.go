@@ -6,10 +6,12 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/buildlog"
 	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/lifecycle"
@@ -115,6 +117,9 @@ func (s *Server) streamLogs(w http.ResponseWriter, r *http.Request) error {
 	if stage == "" {
 		return out.end(s.planner.ServerLog(ctx, id.Ref, tail, follows(r), out.send))
 	}
+	if stage == events.StageBuild {
+		log = s.wholeLog(ctx, id.Ref.Namespace, log)
+	}
 	if tail > 0 {
 		log = log[max(0, len(log)-tail):]
 	}
@@ -125,6 +130,13 @@ func (s *Server) streamLogs(w http.ResponseWriter, r *http.Request) error {
 		return out.end(nil)
 	}
 	return out.end(s.followStage(ctx, id.Ref, stage, number, out))
+}
+
+// wholeLog gives up soon, since the end of the log is worth more than a wait for the registry.
+func (s *Server) wholeLog(ctx context.Context, namespace string, end state.Log) state.Log {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	return buildlog.Expand(ctx, s.registry.Artifacts(namespace), end)
 }
 
 // stageLog prefers the log of work in hand. For plan that belongs to no revision yet.
