@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/sync/errgroup"
@@ -35,31 +34,32 @@ type Artifacts struct {
 
 // Artifacts returns a namespace's artifact repository.
 func (c *Client) Artifacts(namespace string) *Artifacts {
-	// Escaping turns a namespace that could lead into another's path into an
-	// invalid name, which every request refuses.
-	path := strings.NewReplacer("/", "%2F", ".", "%2E").Replace(namespace) + "/" + artifactsName
-	return &Artifacts{name: c.address + "/" + path, repo: repository{c.own, c.registry.Repo(c.prefix + path)}}
+	path := c.naming.path(namespace, artifactsName)
+	return &Artifacts{name: c.direct.text + "/" + path, repo: c.ownRepository(path)}
 }
 
-// OpenArtifacts reaches an artifact repository with the user's own Docker config.
+// OpenArtifacts reaches an artifact repository as [OpenAsUser] does.
 func OpenArtifacts(repositoryName string, plainHTTP bool) (*Artifacts, error) {
-	registry, path, err := parseAddress(repositoryName)
-	if err == nil && path == "" {
+	at, err := parseAddress(repositoryName)
+	if err == nil && at.prefix == "" {
 		err = fmt.Errorf("%q has no path", repositoryName)
 	}
 	if err != nil {
 		return nil, fault.Permanent(fault.InvalidRequest, "not a repository: %w", err)
 	}
-	return &Artifacts{name: repositoryName, repo: repository{&endpoint{
-		transport: fixScheme(directTransport(), registry, plainHTTP),
-		keychain:  authn.DefaultKeychain,
-		outage:    fault.RegistryUnavailable,
-		loginHint: "check the Docker config's entry for it, which a pod gets from kubernetes.registrySecret",
-		plainHint: "if it has no TLS, pass --plain-http",
-	}, registry.Repo(path)}}, nil
+	host, path, _ := strings.Cut(at.text, "/")
+	var plain []string
+	if plainHTTP {
+		plain = []string{host}
+	}
+	c, err := OpenAsUser(host, plain, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Artifacts{name: repositoryName, repo: c.ownRepository(path)}, nil
 }
 
-// Repository is the repository's full name.
+// Repository is the repository's full name, at the address that processes and Jobs use.
 func (a *Artifacts) Repository() string { return a.name }
 
 func checkDigests(digests ...string) error {
@@ -140,7 +140,7 @@ func (a *Artifacts) PutListing(ctx context.Context, listing source.Listing) (str
 	data := listing.Encode()
 	blob := bytesUpload(data)
 	tag := "listing-" + strings.TrimPrefix(blob.digest, "sha256:")
-	if ok, err := a.repo.hasManifest(ctx, tag); err != nil {
+	if ok, err := a.repo.hasWritten(ctx, tag); err != nil {
 		return "", err
 	} else if ok {
 		return blob.digest, nil

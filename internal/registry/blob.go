@@ -120,18 +120,23 @@ func (r repository) finishUpload(ctx context.Context, location string, u upload)
 	if err == nil {
 		return nil
 	}
-	if ctx.Err() == nil {
-		// Best effort: registries also expire abandoned uploads.
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		_, _ = r.call(ctx, request{method: http.MethodDelete, url: location, write: true}, http.StatusNoContent, http.StatusNotFound)
-	}
+	r.abandon(ctx, location)
 	if errors.Is(err, verify.ErrMismatch) {
 		if _, classified := errors.AsType[*fault.Error](err); !classified {
 			return fault.Permanent(fault.ChecksumMismatch, "the blob %s was refused: %w", u.digest, err)
 		}
 	}
 	return err
+}
+
+// abandon is best effort: registries also expire unfinished uploads.
+func (r repository) abandon(ctx context.Context, location string) {
+	if ctx.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_, _ = r.call(ctx, request{method: http.MethodDelete, url: location, write: true}, http.StatusNoContent, http.StatusNotFound)
 }
 
 func (r repository) sendBlob(ctx context.Context, location string, u upload) error {

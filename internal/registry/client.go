@@ -1,14 +1,14 @@
 // Package registry reads and writes OCI registries on behalf of namespaces. It
-// decides who may read what and where the platform's credentials go, and
-// classifies every failure.
+// decides who may read what and where each credential goes, and classifies
+// every failure.
 package registry
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"regexp"
-	"strings"
+	"net/http"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/slipway-ml/slipway/internal/config"
@@ -17,90 +17,110 @@ import (
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
-// The underscores keep these apart from every namespace and service name.
-const (
-	artifactsName = "slipway_artifacts"
-	systemName    = "slipway_system"
-)
-
-// The distribution specification's grammar. Package name is laxer: it lets ".."
-// through, which would lead out of a namespace's prefix.
-const componentPattern = `[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*`
-
-var (
-	validPath = regexp.MustCompile(`^` + componentPattern + `(/` + componentPattern + `)*$`)
-	validTag  = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
-	userInfo  = regexp.MustCompile(`^.*@([^@]*/)`)
-)
-
-// Client is the platform's access to registries. It is safe for concurrent use.
+// Client is access to registries. It takes a reference to the platform's at either of
+// its addresses, and returns it at the one that nodes pull from. It is safe for concurrent use.
 type Client struct {
-	address  string
-	registry name.Registry
-	// prefix is empty or ends in a slash.
-	prefix string
-	shared []string
-	plain  bool
-
+	direct, pull address
+	naming       naming
+	// own reaches what lies under the addresses, and foreign all else.
 	own, foreign *endpoint
+
+	// guarded is the transport to other registries, and plainHosts are those that need no TLS.
+	guarded    http.RoundTripper
+	plainHosts []string
+	// push is the one foreign repository that may be written.
+	push string
+	// asUser leaves it to the registries to say what may be read and written.
+	asUser bool
 }
 
-// New returns a client for the registry in cfg. Every other registry is read
-// anonymously, through the guard.
+// New returns the platform's client for the registry in cfg. It reads every
+// other registry anonymously, through the guard. It makes no connection.
 func New(cfg config.Registry, guard *netguard.Guard) (*Client, error) {
-	address := strings.TrimSuffix(cfg.Address, "/")
-	registry, prefix, err := parseAddress(address)
-	if err != nil {
+	c := &Client{guarded: guard.Transport(), plainHosts: cfg.PlainHosts}
+	var err error
+	if c.direct, err = parseAddress(cfg.Address); err != nil {
 		return nil, fmt.Errorf("registry.address: %w", err)
 	}
-	if prefix != "" {
-		prefix += "/"
+	if c.pull, err = parseAddress(cmp.Or(cfg.PullAddress, cfg.Address)); err != nil {
+		return nil, fmt.Errorf("registry.pullAddress: %w", err)
 	}
-	var keychain authn.Keychain = authn.DefaultKeychain
-	if cfg.Username != "" || cfg.Password != "" {
-		keychain = fixedLogin{Username: cfg.Username, Password: cfg.Password}
+	if c.direct.contains(c.pull) != c.pull.contains(c.direct) {
+		return nil, errors.New("one of registry.address and registry.pullAddress lies under the other, so a reference could be read in two ways")
 	}
-	return &Client{
-		address: address, registry: registry, prefix: prefix, shared: cfg.Shared, plain: cfg.PlainHTTP,
-		own: &endpoint{
-			transport: fixScheme(directTransport(), registry, cfg.PlainHTTP),
-			keychain:  keychain,
-			outage:    fault.RegistryUnavailable,
-			loginHint: "check registry.username and registry.password, or the Docker config's entry for it",
-			plainHint: "if it has no TLS, set registry.plainHTTP",
-		},
-		foreign: &endpoint{
-			transport: fixScheme(guard.Transport(), registry, cfg.PlainHTTP),
-			keychain:  fixedLogin{},
-			outage:    fault.SourceUnavailable,
-			loginHint: "it is read without credentials, so check the name, or copy a private image under " + address,
-			plainHint: "use a registry with TLS",
-		},
-	}, nil
+	if c.naming, err = parseNaming(cfg.Naming, cfg.Shared); err != nil {
+		return nil, fmt.Errorf("registry.naming: %w", err)
+	}
+	if err := errors.Join(checkHosts("registry.plainHosts", cfg.PlainHosts), checkHosts("registry.tokenHosts", cfg.TokenHosts)); err != nil {
+		return nil, err
+	}
+	if c.own, err = c.platformEndpoint(cfg); err != nil {
+		return nil, err
+	}
+	c.foreign = c.tenantEndpoint(Logins{})
+	return c, nil
 }
-
-func parseAddress(address string) (registry name.Registry, path string, err error) {
-	host, path, _ := strings.Cut(address, "/")
-	registry, err = name.NewRegistry(strings.ToLower(host), name.StrictValidation)
-	if err != nil || path != "" && !validPath.MatchString(path) {
-		return registry, "", fmt.Errorf("%q is not HOST[:PORT][/PATH], with no scheme and a path in lower case", withoutLogin(address))
-	}
-	if host != "localhost" && !strings.ContainsAny(host, ".:") {
-		return registry, "", fmt.Errorf("container runtimes would take %q for a Docker Hub account: give the host's domain or port", host)
-	}
-	return registry, path, nil
-}
-
-func withoutLogin(ref string) string { return userInfo.ReplaceAllString(ref, "***@$1") }
 
 // Repository is where a service's images go.
 func (c *Client) Repository(ref events.Ref) string {
-	return c.address + "/" + ref.Namespace + "/" + ref.Name
+	return c.pull.text + "/" + c.naming.path(ref.Namespace, ref.Name)
+}
+
+// WeightsRepository is where a namespace's weights go as images.
+func (c *Client) WeightsRepository(namespace string) string {
+	return c.pull.text + "/" + c.naming.path(namespace, weightsName)
+}
+
+// CacheRepository is where a namespace's layer cache goes.
+func (c *Client) CacheRepository(namespace string) string {
+	return c.pull.text + "/" + c.naming.path(namespace, cacheName)
 }
 
 // SystemRepository is where one of the platform's own images goes.
 func (c *Client) SystemRepository(image string) string {
-	return c.address + "/" + systemName + "/" + image
+	return c.pull.text + "/" + c.naming.systemPath(image)
+}
+
+// Direct returns a reference or a repository at the address that processes and Jobs use.
+func (c *Client) Direct(imageRef string) string { return c.at(c.direct, imageRef) }
+
+// ForNodes returns a reference or a repository at the address that nodes pull from.
+func (c *Client) ForNodes(imageRef string) string { return c.at(c.pull, imageRef) }
+
+func (c *Client) at(a address, imageRef string) string {
+	if path, own := c.ownPath(imageRef); own {
+		return a.text + "/" + path + versionOf(imageRef)
+	}
+	return imageRef
+}
+
+// Owns reports whether a reference or a repository lies under one of the platform's addresses.
+func (c *Client) Owns(imageRef string) bool {
+	_, own := c.ownPath(imageRef)
+	return own
+}
+
+func (c *Client) ownPath(imageRef string) (string, bool) {
+	ref, err := parseReference(imageRef)
+	if err != nil {
+		return "", false
+	}
+	_, path, own := c.find(ref.Context())
+	return path, own
+}
+
+// find returns the way to a repository, and its path under the platform's addresses if it lies there.
+func (c *Client) find(repo name.Repository) (_ repository, path string, own bool) {
+	for _, a := range []address{c.direct, c.pull} {
+		if path, ok := a.pathOf(repo); ok {
+			return c.ownRepository(path), path, true
+		}
+	}
+	return repository{endpoint: c.foreign, name: repo}, "", false
+}
+
+func (c *Client) ownRepository(path string) repository {
+	return repository{endpoint: c.own, name: c.direct.registry.Repo(c.direct.prefix + path), pulledAs: c.pull.text + "/" + path}
 }
 
 // Admit reports, without the network, whether a namespace may name an image.
@@ -115,65 +135,41 @@ func (c *Client) locate(namespace, imageRef string) (repository, string, error) 
 	if err != nil {
 		return repository{}, "", err
 	}
-	repo, path, ok := c.ownRepository(ref.Context())
-	if !ok {
-		return repository{c.foreign, ref.Context()}, ref.Identifier(), nil
-	}
-	if !c.readable(namespace, path) {
+	repo, path, own := c.find(ref.Context())
+	if own && !c.asUser && !c.naming.readable(namespace, path) {
 		return repository{}, "", fault.Permanent(fault.Forbidden,
-			"namespace %s may not read the image %s: put it under %s/%s/, or have the operator list its prefix in registry.shared",
-			namespace, imageRef, c.address, namespace)
+			"namespace %s may not read the image %s: put it at %s/%s, or have the operator list its prefix in registry.shared",
+			namespace, imageRef, c.pull.text, c.naming.path(namespace, "NAME"))
 	}
 	return repo, ref.Identifier(), nil
 }
 
-func parseReference(imageRef string) (name.Reference, error) {
-	ref, err := name.ParseReference(imageRef)
-	valid := err == nil && validPath.MatchString(ref.Context().RepositoryStr())
-	if tag, ok := ref.(name.Tag); ok && !validTag.MatchString(tag.TagStr()) {
-		valid = false
+// AdmitPush reports, without the network, whether a namespace may have images pushed to a repository.
+func (c *Client) AdmitPush(namespace, repositoryName string) error {
+	parsed, err := parseRepository(repositoryName)
+	if err != nil {
+		return err
 	}
-	if !valid {
-		return nil, fault.Permanent(fault.InvalidDocument,
-			"%q is not an image reference: write [HOST/]NAME[:TAG][@sha256:HEX], with no scheme and the name in lower case", withoutLogin(imageRef))
+	if _, path, own := c.find(parsed); own && !c.asUser && !c.naming.owns(namespace, path) {
+		return fault.Permanent(fault.Forbidden, "namespace %s may not push to %s: in the platform's registry, use %s/%s",
+			namespace, repositoryName, c.pull.text, c.naming.path(namespace, "NAME"))
 	}
-	return ref, nil
+	return nil
 }
 
-// ownRepository reports whether repo lies under the platform's address, and its path from there.
-func (c *Client) ownRepository(repo name.Repository) (_ repository, path string, ok bool) {
-	path, ok = strings.CutPrefix(repo.RepositoryStr(), c.prefix)
-	if !ok || canonicalHost(repo.RegistryStr()) != canonicalHost(c.registry.RegistryStr()) {
-		return repository{}, "", false
-	}
-	return repository{c.own, c.registry.Repo(repo.RepositoryStr())}, path, true
-}
-
-// canonicalHost folds the spellings of one host, so that none slips past Admit.
-func canonicalHost(hostPort string) string {
-	host := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(hostPort), ":443"), ":80")
-	return strings.TrimSuffix(strings.Replace(host, ".:", ":", 1), ".")
-}
-
-func (c *Client) readable(namespace, path string) bool {
-	first, _, nested := strings.Cut(path, "/")
-	if !nested || first == namespace {
-		return true
-	}
-	for _, shared := range c.shared {
-		if strings.HasPrefix(path+"/", strings.Trim(shared, "/")+"/") {
-			return true
+// writable returns a repository that this client may write. The caller has admitted the namespace to it.
+func (c *Client) writable(repositoryName string) (repository, error) {
+	parsed, err := parseRepository(repositoryName)
+	if err == nil {
+		if repo, _, own := c.find(parsed); own || c.asUser || isRepository(parsed, c.push) {
+			return repo, nil
 		}
 	}
-	return false
+	return repository{}, fault.Permanent(fault.Forbidden,
+		"%q is neither a repository under registry.address nor the request's build.push", withoutLogin(repositoryName))
 }
 
-// fixedLogin is a keychain with one answer. Its zero value is anonymous.
-type fixedLogin authn.AuthConfig
-
-func (l fixedLogin) Resolve(authn.Resource) (authn.Authenticator, error) {
-	if l == (fixedLogin{}) {
-		return authn.Anonymous, nil
-	}
-	return authn.FromConfig(authn.AuthConfig(l)), nil
+func isRepository(repo fmt.Stringer, text string) bool {
+	other, err := parseRepository(text)
+	return err == nil && other.String() == repo.String()
 }

@@ -1,19 +1,16 @@
 package registry
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"net/http"
-	"strings"
+	"net/url"
 	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/slipway-ml/slipway/internal/fault"
 )
@@ -27,11 +24,21 @@ const (
 
 // endpoint is one way of reaching registries: a network path and credentials.
 type endpoint struct {
-	transport http.RoundTripper
-	keychain  authn.Keychain
-	outage    fault.Reason
-	// loginHint and plainHint say what to do about a refusal, and about a registry without TLS.
-	loginHint, plainHint string
+	// reach returns the transport for one session with a registry.
+	reach      func(name.Registry) http.RoundTripper
+	mayBePlain func(host string) bool
+	logins     logins
+	// identity, if set, returns the process's cloud identity for a registry, or nil.
+	identity func(name.Registry) *identity
+	// trustsRealm, if set, limits the token services that get the login.
+	trustsRealm func(*url.URL) bool
+	// own marks the platform's registry, and creator, if set, makes its repositories.
+	own     bool
+	creator *creator
+
+	outage fault.Reason
+	// These say what to do about a refused login, a refusal without one, and a registry without TLS.
+	loginHint, anonymousHint, plainHint string
 	// callerRetries leaves outages to a caller that has its own quick retries.
 	callerRetries bool
 
@@ -43,6 +50,7 @@ type endpoint struct {
 type session struct {
 	started time.Time
 	turn    chan struct{}
+	auth    authn.Authenticator
 	client  *http.Client
 }
 
@@ -76,6 +84,8 @@ func (e *endpoint) forget(key string, s *session) {
 type repository struct {
 	*endpoint
 	name name.Repository
+	// pulledAs is what nodes call one of the platform's.
+	pulledAs string
 }
 
 type request struct {
@@ -140,90 +150,4 @@ type answer struct {
 	status   int
 	size     int64
 	location string
-}
-
-func (r repository) try(ctx context.Context, req request, want []int) (*http.Response, *fault.Error) {
-	scopes := r.scopes(req)
-	key := r.name.RegistryStr() + " " + strings.Join(scopes, " ")
-	s := r.session(key)
-	resp, err := r.send(ctx, s, scopes, req)
-	if err == nil {
-		if err = transport.CheckError(resp, want...); err == nil {
-			return resp, nil
-		}
-		resp.Body.Close()
-	}
-	failure := r.classify(err)
-	if resp != nil {
-		failure.After = retryAfter(resp.Header)
-	}
-	if failure.Reason == fault.RegistryDenied {
-		r.forget(key, s)
-	}
-	return nil, failure
-}
-
-func (r repository) scopes(req request) []string {
-	switch {
-	case req.mountFrom != "":
-		return []string{r.name.Scope(transport.PushScope), r.name.Registry.Repo(req.mountFrom).Scope(transport.PullScope)}
-	case req.write:
-		return []string{r.name.Scope(transport.PushScope)}
-	}
-	return []string{r.name.Scope(transport.PullScope)}
-}
-
-func (r repository) send(ctx context.Context, s *session, scopes []string, req request) (*http.Response, error) {
-	client, err := r.logIn(ctx, s, scopes)
-	if err != nil {
-		return nil, err
-	}
-	if req.url == "" {
-		// The session's transport puts in the scheme that the handshake found.
-		req.url = "https://" + r.name.RegistryStr() + "/v2/" + r.name.RepositoryStr() + "/" + req.path
-	}
-	body := req.stream
-	if req.data != nil {
-		body = bytes.NewReader(req.data)
-	}
-	out, err := http.NewRequestWithContext(ctx, req.method, req.url, body)
-	if err != nil {
-		return nil, err
-	}
-	if req.stream != nil {
-		out.ContentLength = req.size
-	}
-	maps.Copy(out.Header, req.header)
-	return client.Do(out)
-}
-
-func (r repository) logIn(ctx context.Context, s *session, scopes []string) (*http.Client, error) {
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if s.client != nil {
-		return s.client, nil
-	}
-	auth, err := authn.Resolve(ctx, r.keychain, r.name)
-	if known, ok := errors.AsType[*fault.Error](err); ok {
-		return nil, known
-	}
-	if err != nil {
-		// The cause is left out, since it may quote the file.
-		return nil, fault.Transient(r.outage, "the Docker config's entry for %s cannot be read: check the file and its credential helper", r.name.RegistryStr())
-	}
-	inner := transport.NewUserAgent(failWhenIdle(r.transport, idleTimeout), "slipway")
-	authorized, err := transport.NewWithContext(ctx, r.name.Registry, auth, inner, scopes)
-	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.StatusCode == http.StatusNotFound {
-		// As a gateway does while the registry behind it is away. It says nothing of any image.
-		return nil, fault.Transient(r.outage, "%s does not answer as a registry (404 Not Found): check the address", r.name.RegistryStr())
-	}
-	if err != nil {
-		return nil, err
-	}
-	s.client = &http.Client{Transport: authorized}
-	return s.client, nil
 }

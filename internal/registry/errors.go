@@ -51,7 +51,7 @@ func (r repository) classifyStatus(refusal *transport.Error) *fault.Error {
 	}
 	switch {
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
-		return fault.Permanent(fault.RegistryDenied, "access to %s was denied (%s): %s", r.name, said, r.loginHint)
+		return fault.Permanent(fault.RegistryDenied, "access to %s was denied (%s)", r.name, said)
 	case code >= 500, code == http.StatusRequestTimeout, code == http.StatusTooManyRequests,
 		// A registry that restarts forgets the uploads in progress.
 		diagnosis == transport.BlobUploadUnknownErrorCode, diagnosis == transport.BlobUploadInvalidErrorCode:

@@ -2,98 +2,98 @@ package registry
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 
-	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
-	"github.com/slipway-ml/slipway/internal/netguard"
 )
 
-// Logins are a tenant's, for registries other than the platform's.
-type Logins struct {
-	// DockerConfigs are the contents of config.json files. No helper is ever run for them.
-	DockerConfigs [][]byte
-	// PlainHTTP lists each HOST[:PORT] that may be reached without TLS.
-	PlainHTTP []string
-	// Ambient adds the user's own Docker config and its helpers, on the local target.
-	Ambient bool
-	// Push is the one repository outside the platform's address that may be written.
-	Push string
+// logins finds the login for a repository, or authn.Anonymous.
+type logins func(context.Context, name.Repository) (authn.Authenticator, error)
+
+func anonymous(context.Context, name.Repository) (authn.Authenticator, error) {
+	return authn.Anonymous, nil
 }
 
-// As returns a client that also has a tenant's logins.
-func (c *Client) As(Logins) *Client { return c }
-
-// OpenAsUser is for slipway in a Job.
-func OpenAsUser(address string, plainHTTP []string, _ [][]byte) (*Client, error) {
-	return New(config.Registry{Address: address, PlainHTTP: len(plainHTTP) > 0}, netguard.Open())
+func authenticator(login authn.AuthConfig) authn.Authenticator {
+	if login == (authn.AuthConfig{}) {
+		return authn.Anonymous
+	}
+	return authn.FromConfig(login)
 }
 
-// Login is what a client presents to a registry.
+// Login is what a client presents to a registry. Its zero value is anonymous.
 type Login struct {
 	authn.AuthConfig
+	// PlainHTTP means that the registry may be reached without TLS.
 	PlainHTTP bool
 }
 
-// Login returns what this client would present for an image or a repository, read afresh.
+// Login returns what this client would present for an image or a repository, read
+// afresh. Under the platform's addresses that is the platform's own, for the direct one.
 func (c *Client) Login(ctx context.Context, namespace, imageRef string) (Login, error) {
 	repo, _, err := c.locate(namespace, imageRef)
 	if err != nil {
 		return Login{}, err
 	}
-	auth, err := authn.Resolve(ctx, repo.keychain, repo.name)
+	auth, err := repo.authenticator(ctx)
 	if err != nil {
 		return Login{}, err
+	}
+	// The caller cannot come back after a refusal, so the identity is tried now.
+	if id := repo.cloudIdentity(); auth == authn.Anonymous && id != nil {
+		if err := id.adopt(ctx); err == nil {
+			auth = id
+		} else if id.mayRecover(err) {
+			return Login{}, err
+		}
 	}
 	login, err := authn.Authorization(ctx, auth)
 	if err != nil {
 		return Login{}, err
 	}
-	return Login{AuthConfig: *login, PlainHTTP: c.plain}, nil
+	return Login{AuthConfig: *login, PlainHTTP: repo.mayBePlain(repo.name.RegistryStr())}, nil
 }
 
-// WeightsRepository is where a namespace's weights go as images.
-func (c *Client) WeightsRepository(namespace string) string {
-	return c.address + "/" + namespace + "/slipway_weights"
-}
-
-// CacheRepository is where a namespace's layer cache goes.
-func (c *Client) CacheRepository(namespace string) string {
-	return c.address + "/" + namespace + "/slipway_cache"
-}
-
-// Direct returns the same reference at the address that processes and Jobs use.
-func (c *Client) Direct(imageRef string) string { return imageRef }
-
-// Digest returns REPOSITORY@DIGEST of what a tag names, which may be an index.
-func (c *Client) Digest(ctx context.Context, namespace, imageRef string) (string, error) {
-	repo, id, err := c.locate(namespace, imageRef)
+func (r repository) authenticator(ctx context.Context) (authn.Authenticator, error) {
+	auth, err := r.logins(ctx, r.name)
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return nil, known
+	}
 	if err != nil {
-		return "", err
+		return nil, fault.Transient(r.outage, "%w", err)
 	}
-	m, err := repo.getManifest(ctx, id)
-	if err != nil {
-		return "", err
+	if id := r.cloudIdentity(); auth == authn.Anonymous && id != nil && id.inUse.Load() {
+		return id, nil
 	}
-	return repo.reference(m.digest), nil
+	return auth, nil
 }
 
-// AdmitPush reports, without the network, whether a namespace may have its images pushed to a repository.
-func (c *Client) AdmitPush(namespace, repositoryName string) error {
-	return c.Admit(namespace, repositoryName)
+func (r repository) cloudIdentity() *identity {
+	if r.identity == nil {
+		return nil
+	}
+	return r.identity(r.name.Registry)
 }
 
-// Prepare readies a repository for an outside engine's push.
-func (c *Client) Prepare(context.Context, string) error { return nil }
-
-// writable returns a repository that this client may write.
-func (c *Client) writable(repositoryName string) (repository, error) {
-	parsed, err := name.NewRepository(repositoryName)
-	repo, _, own := c.ownRepository(parsed)
-	if err != nil || !own {
-		return repository{}, fault.Permanent(fault.Forbidden, "%q is not a repository under registry.address", withoutLogin(repositoryName))
+// refused says what to do about a refusal of auth, and has the next try use a better login if there is one.
+func (r repository) refused(ctx context.Context, auth authn.Authenticator, refusal error) *fault.Error {
+	hint := r.loginHint
+	switch id := r.cloudIdentity(); {
+	case id != nil && auth == authn.Authenticator(id):
+		id.Forget()
+		hint = "check what the cloud identity of this pod or machine may do there"
+	case id != nil && auth == authn.Anonymous:
+		if err := id.adopt(ctx); id.mayRecover(err) {
+			return fault.Transient(r.outage, "%w; without it, %s", err, refusal.Error())
+		} else if err != nil {
+			hint += fmt.Sprintf(" (%s)", err)
+		}
+	case auth == authn.Anonymous && r.anonymousHint != "":
+		hint = r.anonymousHint
 	}
-	return repo, nil
+	return fault.Permanent(fault.RegistryDenied, "%w: %s", refusal, hint)
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -40,16 +41,24 @@ func manifestRequest(method, id string) request {
 
 func isDigest(id string) bool { return strings.Contains(id, ":") }
 
-// reference spells a tag or digest of this repository in full.
+// reference spells a tag or digest of this repository in full, as nodes pull it.
 func (r repository) reference(id string) string {
 	if isDigest(id) {
-		return r.name.Name() + "@" + id
+		return cmp.Or(r.pulledAs, r.name.Name()) + "@" + id
 	}
-	return r.name.Name() + ":" + id
+	return cmp.Or(r.pulledAs, r.name.Name()) + ":" + id
 }
 
 func (r repository) hasManifest(ctx context.Context, id string) (bool, error) {
 	a, err := r.call(ctx, manifestRequest(http.MethodHead, id), http.StatusOK, http.StatusNotFound)
+	return a.status == http.StatusOK, err
+}
+
+// hasWritten asks with push access, without which some registries refuse to speak of a repository that is yet to be made.
+func (r repository) hasWritten(ctx context.Context, id string) (bool, error) {
+	req := manifestRequest(http.MethodHead, id)
+	req.write = true
+	a, err := r.call(ctx, req, http.StatusOK, http.StatusNotFound)
 	return a.status == http.StatusOK, err
 }
 
@@ -86,10 +95,10 @@ func (r repository) invalid(id, why string) error {
 
 // holds reports whether both the tag and the manifest that belongs under it are there.
 func (r repository) holds(ctx context.Context, tag string, raw []byte) (bool, error) {
-	if ok, err := r.hasManifest(ctx, tag); !ok {
+	if ok, err := r.hasWritten(ctx, tag); !ok {
 		return false, err
 	}
-	return r.hasManifest(ctx, verify.Digest(raw))
+	return r.hasWritten(ctx, verify.Digest(raw))
 }
 
 // putManifest writes a manifest under a tag that its content determines.

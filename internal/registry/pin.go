@@ -89,6 +89,19 @@ func wrongPlatform(imageRef string, want v1.Platform, others []string) error {
 		imageRef, want.String(), cmp.Or(strings.Join(slices.Compact(others), ", "), "none"))
 }
 
+// Digest returns REPOSITORY@DIGEST of what a tag names, which may be an index.
+func (c *Client) Digest(ctx context.Context, namespace, imageRef string) (string, error) {
+	repo, id, err := c.locate(namespace, imageRef)
+	if err != nil {
+		return "", err
+	}
+	m, err := repo.getManifest(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	return repo.reference(m.digest), nil
+}
+
 // Exists reports whether an image is there. Only a 404 means no.
 func (c *Client) Exists(ctx context.Context, namespace, pinnedRef string) (bool, error) {
 	repo, id, err := c.locate(namespace, pinnedRef)

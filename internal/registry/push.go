@@ -1,20 +1,18 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"io"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/slipway-ml/slipway/internal/fault"
 )
 
 // PushOptions are optional.
 type PushOptions struct {
-	// Base is an image that shares layers with this one, and that the caller
-	// was admitted to read. They are mounted if it lies under the platform's address.
+	// Base is an image that shares layers with this one. They are mounted if it lies
+	// in the same registry, and the repository's namespace may read it.
 	Base string
 	// MountFrom names an image that has a layer, or is empty. It wins over Base.
 	MountFrom func(layer v1.Hash) (imageRef string)
@@ -22,14 +20,13 @@ type PushOptions struct {
 	Sent func(layer v1.Hash, n int)
 }
 
-// Push writes an image to a repository under the platform's address, sending
-// only the blobs that it lacks, and returns REPOSITORY@DIGEST. The tag is made
-// from the digest, so it never moves, and pushing again does nothing.
+// Push writes an image to a repository under the platform's address, or to that of
+// [Logins], sending only the blobs that it lacks, and returns REPOSITORY@DIGEST. The
+// tag is made from the digest, so it never moves, and pushing again does nothing.
 func (c *Client) Push(ctx context.Context, repositoryName string, img v1.Image, o PushOptions) (string, error) {
-	parsed, err := name.NewRepository(repositoryName)
-	repo, _, own := c.ownRepository(parsed)
-	if err != nil || !own {
-		return "", fault.Permanent(fault.Forbidden, "%q is not a repository under registry.address", withoutLogin(repositoryName))
+	repo, err := c.writable(repositoryName)
+	if err != nil {
+		return "", err
 	}
 	raw, err := img.RawManifest()
 	if err != nil {
@@ -50,32 +47,39 @@ func (c *Client) Push(ctx context.Context, repositoryName string, img v1.Image, 
 		return "", err
 	}
 	if !done {
-		if err := repo.pushBlobs(ctx, img, func(layer v1.Hash) string {
+		mountFrom := func(layer v1.Hash) (from string) {
 			if o.MountFrom != nil {
-				if from := c.mountSource(o.MountFrom(layer)); from != "" {
-					return from
-				}
+				from = c.mountSource(repo, o.MountFrom(layer))
 			}
-			return c.mountSource(o.Base)
-		}, o.Sent); err != nil {
+			return cmp.Or(from, c.mountSource(repo, o.Base))
+		}
+		if err := repo.pushBlobs(ctx, img, mountFrom, o.Sent); err != nil {
 			return "", err
 		}
 		if err := repo.putManifest(ctx, tag, mediaType, raw); err != nil {
 			return "", err
 		}
 	}
-	return repositoryName + "@" + digest.String(), nil
+	return cmp.Or(repo.pulledAs, repositoryName) + "@" + digest.String(), nil
 }
 
-// mountSource never offers a path from another registry: here, the same path
-// may be another namespace's, and the platform's credentials can read it.
-func (c *Client) mountSource(base string) string {
-	if ref, err := parseReference(base); err == nil {
-		if repo, _, own := c.ownRepository(ref.Context()); own {
-			return repo.name.RepositoryStr()
-		}
+// mountSource returns the path from which target may mount an image's layers, or "".
+// The platform's credentials can read any path in its registry, so there the source must
+// be one that target's namespace may read. Elsewhere the registry judges the tenant's login.
+func (c *Client) mountSource(target repository, imageRef string) string {
+	ref, err := parseReference(imageRef)
+	if err != nil {
+		return ""
 	}
-	return ""
+	from, path, own := c.find(ref.Context())
+	if !sameHost(from.name.RegistryStr(), target.name.RegistryStr()) || from.name.RepositoryStr() == target.name.RepositoryStr() {
+		return ""
+	}
+	_, targetPath, targetOwn := c.find(target.name)
+	if !c.asUser && (own != targetOwn || own && !c.naming.readable(c.naming.owner(targetPath), path)) {
+		return ""
+	}
+	return from.name.RepositoryStr()
 }
 
 func (r repository) pushBlobs(ctx context.Context, img v1.Image, mountFrom func(v1.Hash) string, sent func(v1.Hash, int)) error {

@@ -2,17 +2,16 @@ package registry
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"net/http"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/source"
 )
 
 // Reader reads manifests and blobs of any kind for one party, with that party's
@@ -25,12 +24,15 @@ type Reader struct {
 	// The rest is for every other registry.
 	Transport http.RoundTripper
 	Keychain  authn.Keychain
+	// Identity, if ambient, logs in to a cloud's registry for which Keychain has nothing.
+	Identity source.Credentials
 	// MayBePlain reports whether a HOST[:PORT] that has no TLS may be read without.
 	MayBePlain func(host string) bool
 	// LoginHint and PlainHint say what to do about a refusal, and about a registry without TLS.
 	LoginHint, PlainHint string
 
-	endpoints sync.Map
+	once     sync.Once
+	endpoint *endpoint
 }
 
 // Manifest is that of one image or artifact.
@@ -46,24 +48,23 @@ func (r *Reader) locate(reference string) (repository, string, error) {
 	if err != nil {
 		return repository{}, "", err
 	}
-	if r.Platform != nil {
-		if _, _, own := r.Platform.ownRepository(ref.Context()); own {
-			return r.Platform.locate(r.Namespace, reference)
-		}
+	if r.Platform != nil && r.Platform.Owns(reference) {
+		return r.Platform.locate(r.Namespace, reference)
 	}
-	host := ref.Context().RegistryStr()
-	e, ok := r.endpoints.Load(host)
-	if !ok {
-		transport := fixScheme(onlyTLS(r.Transport, host), ref.Context().Registry, false)
-		if r.MayBePlain(host) {
-			transport = preferTLS(r.Transport, host)
+	r.once.Do(func() {
+		r.endpoint = &endpoint{
+			reach:      func(registry name.Registry) http.RoundTripper { return secure(r.Transport, registry, r.MayBePlain) },
+			mayBePlain: r.MayBePlain,
+			logins: func(ctx context.Context, repo name.Repository) (authn.Authenticator, error) {
+				return authn.Resolve(ctx, r.Keychain, repo)
+			},
+			outage: fault.SourceUnavailable, loginHint: r.LoginHint, plainHint: r.PlainHint, callerRetries: true,
 		}
-		e, _ = r.endpoints.LoadOrStore(host, &endpoint{
-			transport: transport, keychain: r.Keychain, outage: fault.SourceUnavailable,
-			loginHint: r.LoginHint, plainHint: r.PlainHint, callerRetries: true,
-		})
-	}
-	return repository{e.(*endpoint), ref.Context()}, ref.Identifier(), nil
+		if r.Identity.Ambient {
+			r.endpoint.identity = identitiesOf(r.Identity, r.endpoint.reach)
+		}
+	})
+	return repository{endpoint: r.endpoint, name: ref.Context()}, ref.Identifier(), nil
 }
 
 // Manifest reads what a reference names. Of an index it takes the entry for
@@ -120,49 +121,4 @@ func (r *Reader) GetBlob(ctx context.Context, reference, digest, byteRange strin
 		return nil, fault.Permanent(fault.ImageNotFound, "%s lacks the blob %s: push the image again", repo.name, digest)
 	}
 	return resp, err
-}
-
-// onlyTLS keeps a registry from sending its reader on to plain HTTP.
-func onlyTLS(inner http.RoundTripper, host string) http.RoundTripper {
-	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
-		if req.URL.Scheme != "https" {
-			return nil, fault.Permanent(fault.InvalidImage, "the registry %s redirects from HTTPS to plain HTTP: serve its storage over TLS", host)
-		}
-		return inner.RoundTrip(req)
-	})
-}
-
-// preferTLS learns a registry's scheme at each handshake. One that has TLS is
-// never read without, even if its certificate is not trusted.
-func preferTLS(inner http.RoundTripper, host string) http.RoundTripper {
-	var plain atomic.Bool
-	by := func(scheme string, req *http.Request) (*http.Response, error) {
-		req = req.Clone(req.Context())
-		req.URL.Scheme = scheme
-		return inner.RoundTrip(req)
-	}
-	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
-		switch {
-		case req.URL.Host != host:
-			return inner.RoundTrip(req)
-		case req.URL.Path != "/v2/" && plain.Load():
-			return by("http", req)
-		case req.URL.Path != "/v2/":
-			return by("https", req)
-		}
-		resp, err := by("https", req)
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); err == nil || untrusted {
-			plain.Store(false)
-			return resp, err
-		}
-		// A server with TLS, whose handshake merely broke, answers plain HTTP with 400.
-		if resp, plainErr := by("http", req); plainErr == nil {
-			if resp.StatusCode != http.StatusBadRequest {
-				plain.Store(true)
-				return resp, nil
-			}
-			resp.Body.Close()
-		}
-		return nil, err
-	})
 }

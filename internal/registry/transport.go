@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/name"
-
 	"github.com/slipway-ml/slipway/internal/netguard"
 )
 
@@ -42,29 +40,13 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-// fixScheme speaks one scheme to a registry. Left alone, go-containerregistry
-// tries HTTPS first, and at a private address falls back to clear text unasked.
-func fixScheme(inner http.RoundTripper, registry name.Registry, plainHTTP bool) http.RoundTripper {
-	scheme := "https"
-	if plainHTTP {
-		scheme = "http"
-	}
-	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
-		if req.URL.Host == registry.RegistryStr() && req.URL.Scheme != scheme {
-			req = req.Clone(req.Context())
-			req.URL.Scheme = scheme
-		}
-		return inner.RoundTrip(req)
-	})
-}
-
 // failWhenIdle keeps a silent registry from holding a worker for ever.
 func failWhenIdle(inner http.RoundTripper, timeout time.Duration) http.RoundTripper {
 	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
 		ctx, cancel := context.WithCancelCause(req.Context())
 		timer := time.AfterFunc(timeout, func() { cancel(errIdle) })
 		defer timer.Stop()
-		if req.ContentLength != 0 {
+		if req.ContentLength != 0 || req.Method == http.MethodPut { // It has commitTimeout.
 			timer.Stop()
 		}
 		resp, err := inner.RoundTrip(req.WithContext(ctx))

@@ -22,6 +22,8 @@ type access struct {
 	// grants are in order of preference.
 	grants []grant
 	tokens map[string]*bucket.Token // by cloud
+	// scope is what the tokens are for.
+	scope string
 }
 
 // grant is an endpoint, a key or a SAS, with the account that it was given for.
@@ -56,7 +58,7 @@ func newAccess(transport *http.Transport, creds source.Credentials) *access {
 		key:      strings.TrimSpace(creds.Get("AZURE_STORAGE_ACCESS_KEY", "AZURE_STORAGE_KEY")),
 		sas:      strings.TrimSpace(creds.Get("AZURE_STORAGE_SAS_TOKEN")),
 	}
-	a := &access{creds: creds, client: bucket.Client(transport), tokens: map[string]*bucket.Token{}}
+	a := &access{creds: creds, client: bucket.Client(transport), tokens: map[string]*bucket.Token{}, scope: "https://storage.azure.com/.default"}
 	a.grants = []grant{variables.owned(), connectionString(creds.Get("AZURE_STORAGE_CONNECTION_STRING")).owned()}
 	return a
 }

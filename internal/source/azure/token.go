@@ -15,8 +15,17 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/source/bucket"
 )
+
+// Token returns the identity that the credentials have for another of Azure's
+// services, or nil. cloud is the suffix of its storage, such as core.windows.net.
+func Token(transport *http.Transport, creds source.Credentials, cloud, scope string) (*bucket.Token, error) {
+	a := newAccess(transport, creds)
+	a.scope = scope
+	return a.token(cloud)
+}
 
 // token returns that of the application that the credentials name, or nil.
 // The exchange is plain OAuth: azidentity would read this process's environment.
@@ -45,7 +54,7 @@ func (a *access) token(cloud string) (*bucket.Token, error) {
 		authority = "https://" + authority
 	}
 	app := clientcredentials.Config{
-		ClientID: id, ClientSecret: secret, Scopes: []string{"https://storage.azure.com/.default"},
+		ClientID: id, ClientSecret: secret, Scopes: []string{a.scope},
 		TokenURL: authority + "/" + url.PathEscape(tenant) + "/oauth2/v2.0/token", AuthStyle: oauth2.AuthStyleInParams,
 	}
 	a.tokens[cloud] = &bucket.Token{Fetch: func(ctx context.Context) (string, time.Time, error) {

@@ -26,6 +26,17 @@ import (
 type identity struct {
 	transport *http.Transport
 	creds     source.Credentials
+	// scope is that of a service account key's tokens. Empty means reading storage.
+	scope string
+}
+
+// Token returns the identity that the credentials have for another of Google's services, or nil.
+func Token(transport *http.Transport, creds source.Credentials) (*bucket.Token, error) {
+	id := identity{transport: transport, creds: creds, scope: storage.CloudPlatformScope}
+	if token, err := id.given(); token != nil || err != nil {
+		return token, err
+	}
+	return id.ambient(true), nil
 }
 
 func (id identity) advice() string {
@@ -92,7 +103,7 @@ func (id identity) fromKey(data []byte) (*bucket.Token, error) {
 	case key.Type == credentials.ServiceAccount:
 		provider, err = auth.New2LOTokenProvider(&auth.Options2LO{
 			Email: key.Email, PrivateKey: []byte(key.PrivateKey), PrivateKeyID: key.PrivateKeyID,
-			Scopes: []string{storage.DevstorageReadOnlyScope}, TokenURL: tokenURL, Client: client, Logger: silent(),
+			Scopes: []string{cmp.Or(id.scope, storage.DevstorageReadOnlyScope)}, TokenURL: tokenURL, Client: client, Logger: silent(),
 		})
 	case key.Type == credentials.AuthorizedUser:
 		provider, err = auth.New3LOTokenProvider(&auth.Options3LO{

@@ -2,8 +2,6 @@ package oci
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
 	"net/netip"
 	"net/url"
 	"os"
@@ -12,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/slipway-ml/slipway/internal/dockerconfig"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
 )
@@ -43,54 +41,34 @@ func (k keychain) Resolve(target authn.Resource) (authn.Authenticator, error) {
 }
 
 func (k keychain) ResolveContext(ctx context.Context, target authn.Resource) (authn.Authenticator, error) {
-	c := k.credentials
-	if login, err := k.search(source.DockerConfigJSON, []byte(c.Get(source.DockerConfigJSON)), target); login != nil || err != nil {
-		return login, err
+	login, err := k.find(ctx, target)
+	if err != nil || login == (authn.AuthConfig{}) {
+		return authn.Anonymous, err
 	}
-	if !c.Ambient {
-		return authn.Anonymous, nil
+	return authn.FromConfig(login), nil
+}
+
+func (k keychain) find(ctx context.Context, target authn.Resource) (authn.AuthConfig, error) {
+	c := k.credentials
+	login, err := k.search(source.DockerConfigJSON, []byte(c.Get(source.DockerConfigJSON)), target)
+	if login != (authn.AuthConfig{}) || err != nil || !c.Ambient {
+		return login, err
 	}
 	config, _ := os.ReadFile(c.Get(configFileVariable)) // Without it, the refusal says what is missing.
-	if login, err := k.search(configFileVariable, config, target); login != nil || err != nil {
+	if login, err = k.search(configFileVariable, config, target); login != (authn.AuthConfig{}) || err != nil {
 		return login, err
 	}
-	return authn.Resolve(ctx, authn.DefaultKeychain, target)
+	if dockerconfig.Mounted() {
+		// It is a tenant's, so no helper is run for it.
+		return k.search("DOCKER_CONFIG", dockerconfig.File(), target)
+	}
+	return dockerconfig.Own(ctx, target)
 }
 
-// search returns the entry of a Docker config that names the most of target, or
-// nil. It runs no credential helper, since the config may be a tenant's.
-func (k keychain) search(variable string, config []byte, target authn.Resource) (authn.Authenticator, error) {
-	if len(config) == 0 {
-		return nil, nil
-	}
-	var parsed struct {
-		Auths map[string]authn.AuthConfig `json:"auths"`
-	}
-	if json.Unmarshal(config, &parsed) != nil {
-		// The cause is left out, since it may quote the config.
-		return nil, fault.Permanent(fault.SourceDenied, "the Docker config is malformed; %s", k.credentials.Advice(variable))
-	}
-	path := strings.TrimPrefix(target.String(), target.RegistryStr()) + "/"
-	var login authn.Authenticator
-	var longest string
-	for _, key := range slices.Sorted(maps.Keys(parsed.Auths)) {
-		host, prefix := scopeOf(key)
-		entry := parsed.Auths[key]
-		if strings.EqualFold(host, target.RegistryStr()) && strings.HasPrefix(path, prefix) && len(prefix) > len(longest) && entry != (authn.AuthConfig{}) {
-			login, longest = authn.FromConfig(entry), prefix
-		}
+func (k keychain) search(variable string, config []byte, target authn.Resource) (authn.AuthConfig, error) {
+	login, err := dockerconfig.Find(target, config)
+	if err != nil {
+		return login, fault.Permanent(fault.SourceDenied, "%w; %s", err, k.credentials.Advice(variable))
 	}
 	return login, nil
-}
-
-// scopeOf reads a key such as ghcr.io/team or https://index.docker.io/v1/. The prefix starts and ends with a slash.
-func scopeOf(key string) (host, prefix string) {
-	host, path, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://"), "/")
-	if host == "docker.io" || host == "registry-1.docker.io" {
-		host = name.DefaultRegistry
-	}
-	if path = strings.Trim(path, "/"); path == "" || path == "v1" || path == "v2" {
-		return host, "/"
-	}
-	return host, "/" + path + "/"
 }

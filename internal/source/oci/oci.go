@@ -24,6 +24,7 @@ func New(transport *http.Transport, credentials source.Credentials, platform *re
 		Platform: platform, Namespace: namespace,
 		Transport:  transport,
 		Keychain:   keychain{credentials},
+		Identity:   credentials,
 		MayBePlain: func(host string) bool { return mayBePlain(credentials, host) },
 		LoginHint:  "check the name, or " + credentials.Advice("a Docker config (.dockerconfigjson or "+source.DockerConfigJSON+")"),
 		PlainHint:  "to allow that, set " + PlainHTTPVariable + " to its host among the credentials",

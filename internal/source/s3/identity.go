@@ -20,6 +20,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/source/bucket"
 )
 
@@ -176,3 +177,24 @@ func (c statusClient) Do(req *http.Request) (*http.Response, error) {
 	}
 	return resp, err
 }
+
+// Keys returns the identity that the credentials have for another of Amazon's
+// services, or nil. endpoint is that service's, and empty for Amazon's own.
+func Keys(transport *http.Transport, creds source.Credentials, region, endpoint string) (aws.CredentialsProvider, error) {
+	s := settings{creds: creds, region: region, endpoint: endpoint}
+	var err error
+	if s.profile, err = readProfile(creds); err != nil {
+		return nil, err
+	}
+	if s.transport, err = s.secure(transport); err != nil {
+		return nil, err
+	}
+	id, err := s.identify()
+	if id.keys == nil {
+		return id.fallbackKeys, err
+	}
+	return id.keys, err
+}
+
+// Answer turns an error of any of Amazon's SDKs into one that package bucket explains.
+func Answer(err error) error { return answer(err) }

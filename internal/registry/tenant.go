@@ -1,0 +1,116 @@
+package registry
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/slipway-ml/slipway/internal/dockerconfig"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/netguard"
+)
+
+// Logins are a tenant's, for what lies outside the platform's addresses.
+type Logins struct {
+	// DockerConfigs are the contents of config.json files. No helper is ever run for them.
+	// The entry that fits best is used, but for Push the first config that has one.
+	DockerConfigs [][]byte
+	// PlainHTTP lists each HOST[:PORT] that may be reached without TLS.
+	PlainHTTP []string
+	// Ambient adds the user's own Docker config and its helpers, on the local target.
+	Ambient bool
+	// Push is the one repository there that may be written.
+	Push string
+}
+
+// As returns the platform's client with a tenant's logins. What it learns by them is its own.
+func (c *Client) As(l Logins) *Client {
+	tenant := *c
+	tenant.push, tenant.foreign = l.Push, c.tenantEndpoint(l)
+	return &tenant
+}
+
+func (c *Client) tenantEndpoint(l Logins) *endpoint {
+	e := &endpoint{
+		logins:        l.find,
+		outage:        fault.SourceUnavailable,
+		loginHint:     "check the name, and the login for it in the imagePullSecrets or build.push.secret",
+		anonymousHint: "it was asked without credentials, so check the name, or name a Docker config Secret for it in the ServiceAccount's imagePullSecrets or in build.push.secret",
+		plainHint:     "have the operator list it in registry.plainHosts, or set build.push.plainHTTP if the image is pushed there",
+	}
+	if l.Ambient {
+		e.loginHint = "check the name, or run `docker login` for it again"
+		e.anonymousHint = "it was asked without credentials, so check the name, or the entry for it in your Docker config and its credential helper"
+	}
+	plain := slices.Concat(c.plainHosts, l.PlainHTTP)
+	if own := c.direct.registry.RegistryStr(); c.own.mayBePlain(own) {
+		plain = append(plain, own)
+	}
+	e.mayBePlain = func(host string) bool { return listed(plain, host) || isLoopback(host) }
+	e.reach = func(registry name.Registry) http.RoundTripper { return secure(c.guarded, registry, e.mayBePlain) }
+	return e
+}
+
+func (l Logins) find(ctx context.Context, repo name.Repository) (authn.Authenticator, error) {
+	groups := [][][]byte{l.DockerConfigs}
+	if isRepository(repo, l.Push) {
+		// A closer entry in a later config may be one that can only pull.
+		groups = slices.Collect(slices.Chunk(l.DockerConfigs, 1))
+	}
+	for _, configs := range groups {
+		login, err := dockerconfig.Find(repo, configs...)
+		if err != nil {
+			return nil, fault.Permanent(fault.RegistryDenied, "there is no login for %s, since %w: make its Secret anew", repo, err)
+		}
+		if login != (authn.AuthConfig{}) {
+			return authn.FromConfig(login), nil
+		}
+	}
+	if !l.Ambient {
+		return authn.Anonymous, nil
+	}
+	// A broken helper must not keep a public image from being read. A refusal points to it.
+	login, _ := dockerconfig.Own(ctx, repo)
+	return authenticator(login), nil
+}
+
+// OpenAsUser returns a client for slipway in a tenant's pod, where the platform's registry
+// is at addr. It logs in with the given Docker configs and the pod's own, for which it runs no
+// helper, or else with the pod's cloud identity. It may read and write whatever those allow.
+func OpenAsUser(addr string, plainHTTP []string, dockerConfigs [][]byte) (*Client, error) {
+	c := &Client{guarded: netguard.Open().Transport(), naming: naming{separator: "/"}, asUser: true}
+	var err error
+	if c.direct, err = parseAddress(addr); err == nil {
+		c.pull = c.direct
+		c.own, err = c.ownEndpoint(listed(plainHTTP, c.direct.registry.RegistryStr()), os.Getenv(identityVariable))
+	}
+	if err != nil {
+		return nil, fault.Permanent(fault.InvalidRequest, "the registry cannot be used: %w", err)
+	}
+	c.own.logins = func(ctx context.Context, repo name.Repository) (authn.Authenticator, error) {
+		// The file is read afresh, since the kubelet replaces it.
+		return Logins{DockerConfigs: slices.Concat(dockerConfigs, [][]byte{dockerconfig.File()})}.find(ctx, repo)
+	}
+	c.own.loginHint = "check the Docker config's entry for it, which a pod gets from kubernetes.registrySecret"
+	c.own.plainHint = "if it has no TLS, pass --plain-http"
+	c.foreign = c.tenantEndpoint(Logins{PlainHTTP: plainHTTP})
+	c.foreign.logins = c.own.logins
+	c.foreign.identity = identitiesOf(processCredentials(), c.foreign.reach)
+	return c, nil
+}
+
+func listed(hosts []string, host string) bool {
+	return slices.ContainsFunc(hosts, func(entry string) bool { return entry != "" && sameHost(entry, host) })
+}
+
+// isLoopback hosts need no TLS, since nothing crosses a network. The guard decides whether they may be reached.
+func isLoopback(host string) bool {
+	addr, _ := netip.ParseAddr(hostname(host))
+	return addr.IsLoopback() || strings.EqualFold(hostname(host), "localhost")
+}
