@@ -71,6 +71,7 @@ func (a *app) load(ctx context.Context, args []string) (*session, []documents.Pa
 		s.close()
 		return nil, nil, err
 	}
+	s.packed = packed
 	return s, packed, nil
 }
 
@@ -81,8 +82,18 @@ func (s *session) pack(ctx context.Context, docs []documents.Document, limits co
 	return interruptible(ctx, func() ([]documents.Packed, error) {
 		packed, errs := make([]documents.Packed, len(docs)), make([]error, len(docs))
 		for i, doc := range docs {
-			packed[i], errs[i] = documents.Pack(doc, devDir(), limits)
+			packed[i], errs[i] = documents.Pack(ctx, doc, devDir(), limits)
 		}
-		return packed, BadInput(errors.Join(errs...))
+		if err := errors.Join(append(errs, ctx.Err())...); err != nil {
+			discard(packed)
+			return nil, BadInput(err)
+		}
+		return packed, nil
 	})
+}
+
+func discard(packed []documents.Packed) {
+	for _, doc := range packed {
+		doc.Close()
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/slipway-ml/slipway/internal/cli/display"
+	"github.com/slipway-ml/slipway/internal/cli/documents"
 	"github.com/slipway-ml/slipway/internal/client"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
@@ -24,6 +25,8 @@ type session struct {
 	*app
 	client *client.Client
 	board  *display.Board
+	// packed may own temporary files.
+	packed []documents.Packed
 
 	uploadSlots *semaphore.Weighted
 	sending     singleflight.Group
@@ -43,7 +46,10 @@ func (a *app) open(c *client.Client) *session {
 	return s
 }
 
-func (s *session) close() { s.board.Close() }
+func (s *session) close() {
+	s.board.Close()
+	discard(s.packed)
+}
 
 func (s *session) outage(err error) {
 	s.mu.Lock()

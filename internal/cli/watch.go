@@ -90,6 +90,7 @@ func (w *watcher) apply(ctx context.Context) {
 	content := contentOf(packed, err)
 	// A file that the context leaves out changes nothing, but saving a document always applies it.
 	if ctx.Err() != nil || (content == w.content && w.seen.documents == before.documents) {
+		discard(packed)
 		return
 	}
 	w.content = content
@@ -105,6 +106,7 @@ func (w *watcher) apply(ctx context.Context) {
 		round.Wait()
 	}
 	round.Go(func() {
+		defer discard(packed)
 		endings, err := w.runAll(roundCtx, w.wait, creations(packed))
 		if roundCtx.Err() != nil {
 			return

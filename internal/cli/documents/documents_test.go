@@ -46,7 +46,7 @@ func project(t *testing.T) (docs []Document, private string) {
 
 func TestAContextHoldsOnlyCode(t *testing.T) {
 	docs, private := project(t)
-	packed, err := Pack(docs[0], private, config.Limits{})
+	packed, err := Pack(t.Context(), docs[0], private, config.Limits{})
 	if err != nil {
 		t.Fatal(err)
 	}

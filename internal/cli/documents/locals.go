@@ -1,6 +1,7 @@
 package documents
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,8 @@ import (
 	"strconv"
 
 	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/snapshot"
+	"github.com/slipway-ml/slipway/internal/transfer/archive"
 	"github.com/slipway-ml/slipway/internal/upload"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
@@ -53,8 +56,8 @@ func (l Local) check() error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s: %w", l.field, about(l.Path, err))
-	case l.Model == nil && !info.IsDir():
-		return fmt.Errorf("%s: %s is not a directory", l.field, l.Path)
+	case l.Model == nil && !info.IsDir() && (!info.Mode().IsRegular() || !archive.Is(l.Path)):
+		return fmt.Errorf("%s: %s is not a directory, a zip or a tar", l.field, l.Path)
 	}
 	return nil
 }
@@ -75,10 +78,17 @@ type Packed struct {
 	Uploads []Upload
 }
 
+// Close removes what was unpacked. The uploads cannot be sent afterwards.
+func (p Packed) Close() {
+	for _, u := range p.Uploads {
+		u.Bundle.Close()
+	}
+}
+
 // Pack reads a document's local paths and writes their URIs in their place. A
 // context leaves out the models, the document's file and private, so that a
-// change to those builds no image.
-func Pack(d Document, private string, limits config.Limits) (Packed, error) {
+// change to those builds no image. The caller closes the result.
+func Pack(ctx context.Context, d Document, private string, limits config.Limits) (Packed, error) {
 	locals := d.Locals()
 	leaveOut := slices.DeleteFunc([]string{d.File.Path, private}, func(path string) bool { return path == "" })
 	for _, local := range locals {
@@ -90,8 +100,9 @@ func Pack(d Document, private string, limits config.Limits) (Packed, error) {
 	s := &packed.Service.Spec
 	s.Models = slices.Clone(s.Models)
 	for _, local := range locals {
-		u, err := local.scan(leaveOut, limits)
+		u, err := local.scan(ctx, d.Service.Spec.Build, leaveOut, limits)
 		if err != nil {
+			packed.Close()
 			return Packed{}, fmt.Errorf("%s: %w", local.field, err)
 		}
 		packed.Uploads = append(packed.Uploads, u)
@@ -105,11 +116,18 @@ func Pack(d Document, private string, limits config.Limits) (Packed, error) {
 	return packed, nil
 }
 
-func (l Local) scan(leaveOut []string, limits config.Limits) (Upload, error) {
+func (l Local) scan(ctx context.Context, build *spec.Build, leaveOut []string, limits config.Limits) (Upload, error) {
 	if l.Model != nil {
 		bundle, err := upload.ScanModel(l.Path, l.Model.Include, l.Model.Exclude, limits)
 		return Upload{Model: l.Model.Name, Bundle: bundle}, err
 	}
-	bundle, err := upload.ScanContext(l.Path, leaveOut, limits)
+	rules := upload.RulesOf(build)
+	// An archive goes up as a tree too, so that only its changed files are sent.
+	if info, err := os.Stat(l.Path); err == nil && !info.IsDir() {
+		bundle, err := snapshot.Unpack(ctx, l.Path, rules, limits)
+		return Upload{Bundle: bundle}, err
+	}
+	rules.LeaveOut = leaveOut
+	bundle, err := rules.Scan(l.Path, l.Path, limits)
 	return Upload{Bundle: bundle}, err
 }

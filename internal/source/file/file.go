@@ -53,6 +53,19 @@ func (s files) Open(_ context.Context, uri string, file source.File, offset, len
 	return section{io.NewSectionReader(f, offset, length), f}, nil
 }
 
+// Directory returns the path, free of links, of the directory that a URI names under roots. It is "" for a file.
+func Directory(roots []string, uri string) (string, error) {
+	path, err := pathOf(uri)
+	if err != nil {
+		return "", err
+	}
+	at, err := files{roots: roots}.locate(path)
+	if err != nil || !at.info.IsDir() {
+		return "", err
+	}
+	return filepath.Join(at.root, at.rel), nil
+}
+
 type section struct {
 	io.Reader
 	io.Closer

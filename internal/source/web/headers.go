@@ -13,8 +13,8 @@ import (
 	"github.com/slipway-ml/slipway/internal/source"
 )
 
-// describe reads what a 200 or 206 says of the whole file. Size is -1 if it does not say.
-func describe(resp *http.Response) source.File {
+// Describe reads what a 200 or 206 says of the whole file. Size is -1 if it does not say.
+func Describe(resp *http.Response) source.File {
 	f := source.File{Size: resp.ContentLength, Version: etag(resp), Checksum: checksumOf(resp)}
 	if resp.StatusCode == http.StatusPartialContent {
 		_, f.Size = contentRange(resp)
@@ -53,7 +53,7 @@ func contentRange(resp *http.Response) (first, total int64) {
 
 // change says how an answer differs from the pin, or returns "".
 func change(pinned source.File, resp *http.Response) string {
-	now := describe(resp)
+	now := Describe(resp)
 	if now.Size >= 0 && now.Size != pinned.Size {
 		return fmt.Sprintf("it had %d bytes and now has %d", pinned.Size, now.Size)
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -33,7 +34,7 @@ func NewClient(transport http.RoundTripper) Client {
 	return Client{transport: transport, patience: 30 * time.Second}
 }
 
-// Request is a request without a body.
+// Request is one request, and the rules for its redirects.
 type Request struct {
 	// Name stands for the URL in errors.
 	Name, Method string
@@ -42,6 +43,10 @@ type Request struct {
 	Range string
 	// Private, like a user in the URL, goes only to the URL's own scheme, host and port.
 	Private http.Header
+	// Public follows redirects too.
+	Public http.Header
+	// Body, if any, needs a Final that picks every redirect.
+	Body []byte
 	// Final, if set, picks a redirect that is returned instead of followed.
 	Final func(*http.Response) bool
 }
@@ -51,6 +56,11 @@ func (r Request) to(at *url.URL) *http.Request {
 		"Want-Repr-Digest": {"sha-256=10"},
 		"User-Agent":       {"slipway"},
 	}}
+	maps.Copy(req.Header, r.Public)
+	if r.Body != nil {
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.Body)), nil }
+		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(r.Body)), int64(len(r.Body))
+	}
 	if SameOrigin(at, r.URL) {
 		if user := r.URL.User; user != nil {
 			password, _ := user.Password()

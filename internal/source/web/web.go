@@ -65,7 +65,7 @@ func (s origin) pin(ctx context.Context, u *url.URL) (source.File, error) {
 	switch head.StatusCode {
 	case http.StatusOK:
 		if head.ContentLength > 0 { // Some origins give every HEAD a length of 0.
-			return describe(head), nil
+			return Describe(head), nil
 		}
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		return source.File{}, StatusFault(nameOf(u), head)
@@ -78,7 +78,7 @@ func (s origin) pin(ctx context.Context, u *url.URL) (source.File, error) {
 	}
 	if resp.StatusCode == http.StatusPartialContent || resp.StatusCode == http.StatusRequestedRangeNotSatisfiable {
 		resp.Body.Close()
-		if f := describe(resp); resp.StatusCode == http.StatusPartialContent && f.Size > 0 {
+		if f := Describe(resp); resp.StatusCode == http.StatusPartialContent && f.Size > 0 {
 			return f, nil
 		}
 		if resp, err = s.do(ctx, http.MethodGet, u, ""); err != nil {
@@ -89,7 +89,7 @@ func (s origin) pin(ctx context.Context, u *url.URL) (source.File, error) {
 	if resp.StatusCode != http.StatusOK {
 		return source.File{}, StatusFault(nameOf(u), resp)
 	}
-	f := describe(resp)
+	f := Describe(resp)
 	if f.Size < 0 && f.Checksum == "" && !marksItsEnd(resp) {
 		return source.File{}, fault.Permanent(fault.InvalidSource,
 			"%s gives no length or checksum and ends the file by closing the connection, so a part of it would pass for the whole; "+

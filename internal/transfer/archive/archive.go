@@ -1,5 +1,5 @@
 // Package archive unpacks tar and zip files that nobody vouches for. It writes
-// each file under a number, so no name or link in an archive reaches the file system.
+// each file under a number, so nothing is written by a name or through a link that an archive gives.
 package archive
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -32,24 +33,8 @@ type File struct {
 // It tells the format by the content. A link becomes the files that it leads to.
 // The files are not yet synced.
 func Unpack(ctx context.Context, archive, dir string, limits config.Limits) ([]File, error) {
-	in, err := os.Open(archive)
-	if err != nil {
-		return nil, err
-	}
-	defer in.Close()
-	info, err := in.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if err := disk.MkdirAll(dir); err != nil {
-		return nil, err
-	}
-	byRatio := int64(min(float64(info.Size())*float64(limits.UnpackRatio), 1<<61))
-	u := &unpacker{
-		dir: dir, entries: map[string]entry{},
-		budget: budget{maxFiles: limits.ModelFiles, maxBytes: max(byRatio, min(limits.UnpackBytes, 1<<61))},
-	}
-	if err := u.read(ctx, in, info.Size()); err != nil {
+	u := &unpacker{dir: dir}
+	if err := u.readFile(ctx, archive, limits); err != nil {
 		return nil, err
 	}
 	files, err := u.flatten()
@@ -57,6 +42,25 @@ func Unpack(ctx context.Context, archive, dir string, limits config.Limits) ([]F
 		err = invalid("it holds no files")
 	}
 	return files, err
+}
+
+func (u *unpacker) readFile(ctx context.Context, archive string, limits config.Limits) error {
+	in, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	if err := disk.MkdirAll(u.dir); err != nil {
+		return err
+	}
+	byRatio := int64(min(float64(info.Size())*float64(limits.UnpackRatio), 1<<61))
+	u.entries = map[string]entry{}
+	u.budget = budget{maxFiles: limits.ModelFiles, maxBytes: max(byRatio, min(limits.UnpackBytes, 1<<61))}
+	return u.read(ctx, in, info.Size())
 }
 
 func invalid(format string, args ...any) error {
@@ -98,6 +102,10 @@ type unpacker struct {
 	budget  budget
 	entries map[string]entry
 	dirs    int
+	// asIs keeps executable bits, and links to anywhere.
+	asIs bool
+	// rooted means that the top has an entry of its own.
+	rooted bool
 }
 
 // clean returns "." for the archive's top.
@@ -118,6 +126,7 @@ func (u *unpacker) add(name string, e entry) error {
 	if err != nil {
 		return err
 	}
+	u.rooted = u.rooted || name == "."
 	for ; ; name, e = path.Dir(name), (entry{}) {
 		old, exists := u.entries[name]
 		if (exists || name == ".") && old.isDir() != e.isDir() {
@@ -135,11 +144,12 @@ func (u *unpacker) add(name string, e entry) error {
 	}
 }
 
-func (u *unpacker) addFile(ctx context.Context, name string, size int64, r io.Reader) error {
+func (u *unpacker) addFile(ctx context.Context, name string, size int64, mode fs.FileMode, r io.Reader) error {
 	if err := u.budget.spend(1, size); err != nil {
 		return err
 	}
 	f := &File{At: filepath.Join(u.dir, strconv.Itoa(u.budget.files))}
+	f.Executable = u.asIs && mode&0o100 != 0
 	if err := u.add(name, entry{file: f}); err != nil {
 		return err
 	}
@@ -154,7 +164,7 @@ func (u *unpacker) addSymlink(name, target string) error {
 	if err := u.budget.spend(1, 0); err != nil {
 		return err
 	}
-	if target == "" || path.IsAbs(target) || len(target) > maxLinkLength {
+	if target == "" || path.IsAbs(target) && !u.asIs || len(target) > maxLinkLength || strings.ContainsRune(target, 0) {
 		return invalid("the link %q leads outside it", name)
 	}
 	return u.add(name, entry{link: target})

@@ -17,25 +17,57 @@ import (
 	"github.com/ulikunitz/xz"
 )
 
-const maxLinkLength = 4096
+const (
+	maxLinkLength = 4096
+	headBytes     = 512
+)
+
+type format int
+
+const (
+	unknown format = iota
+	plainTar
+	zipFile
+	gzipTar
+	bzip2Tar
+	xzTar
+	zstdTar
+)
+
+func formatOf(head string) format {
+	switch {
+	case len(head) == headBytes && head[257:262] == "ustar": // First, since a tar starts with a name, which can look like anything.
+		return plainTar
+	case strings.HasPrefix(head, "PK\x03\x04"), strings.HasPrefix(head, "PK\x05\x06"):
+		return zipFile
+	case strings.HasPrefix(head, "\x1f\x8b"):
+		return gzipTar
+	case strings.HasPrefix(head, "BZh"):
+		return bzip2Tar
+	case strings.HasPrefix(head, "\xfd7zXZ\x00"):
+		return xzTar
+	case strings.HasPrefix(head, "\x28\xb5\x2f\xfd"), strings.HasPrefix(head, "\x50\x2a\x4d\x18"): // pzstd writes the second.
+		return zstdTar
+	}
+	return unknown
+}
 
 func (u *unpacker) read(ctx context.Context, in *os.File, size int64) error {
 	buffered := bufio.NewReaderSize(in, 256<<10)
-	peeked, _ := buffered.Peek(512)
-	head := string(peeked)
+	head, _ := buffered.Peek(headBytes)
 	var stream io.Reader = buffered
 	var err error
-	switch {
-	case len(head) == 512 && head[257:262] == "ustar": // First, since a tar starts with a name, which can look like anything.
-	case strings.HasPrefix(head, "PK\x03\x04"), strings.HasPrefix(head, "PK\x05\x06"):
+	switch formatOf(string(head)) {
+	case plainTar, unknown: // The oldest tars have no mark.
+	case zipFile:
 		return u.readZip(ctx, in, size)
-	case strings.HasPrefix(head, "\x1f\x8b"):
+	case gzipTar:
 		stream, err = gzip.NewReader(buffered)
-	case strings.HasPrefix(head, "BZh"):
+	case bzip2Tar:
 		stream = bzip2.NewReader(buffered)
-	case strings.HasPrefix(head, "\xfd7zXZ\x00"):
+	case xzTar:
 		stream, err = xz.NewReader(buffered)
-	case strings.HasPrefix(head, "\x28\xb5\x2f\xfd"), strings.HasPrefix(head, "\x50\x2a\x4d\x18"): // pzstd writes the second.
+	case zstdTar:
 		var decoder *zstd.Decoder
 		// The same largest window as the zstd command takes by default.
 		if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20)); err == nil {
@@ -93,7 +125,7 @@ func (u *unpacker) readEntries(ctx context.Context, r *tar.Reader) error {
 		}
 		switch h.Typeflag {
 		case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-			err = u.addFile(ctx, h.Name, h.Size, r)
+			err = u.addFile(ctx, h.Name, h.Size, fs.FileMode(h.Mode), r)
 		case tar.TypeDir:
 			err = u.add(h.Name, entry{})
 		case tar.TypeSymlink:
@@ -102,7 +134,7 @@ func (u *unpacker) readEntries(ctx context.Context, r *tar.Reader) error {
 			err = u.addHardLink(h.Name, h.Linkname)
 		case tar.TypeXGlobalHeader: // git archive writes one.
 		default:
-			err = special(h.Name)
+			err = u.special(h.Name)
 		}
 		if err != nil {
 			return err
@@ -110,7 +142,10 @@ func (u *unpacker) readEntries(ctx context.Context, r *tar.Reader) error {
 	}
 }
 
-func special(name string) error {
+func (u *unpacker) special(name string) error {
+	if u.asIs {
+		return u.budget.spend(1, 0)
+	}
 	return invalid("%q is a device, pipe or socket; a model holds only plain files", name)
 }
 
@@ -140,7 +175,7 @@ func (u *unpacker) readZipEntry(ctx context.Context, f *zip.File) error {
 	defer r.Close()
 	switch f.Mode().Type() {
 	case 0, fs.ModeNamedPipe: // zip marks what it read from standard input as a pipe.
-		return u.addFile(ctx, name, int64(f.UncompressedSize64), r)
+		return u.addFile(ctx, name, int64(f.UncompressedSize64), f.Mode(), r)
 	case fs.ModeSymlink:
 		target, err := io.ReadAll(io.LimitReader(content{ctx, r}, maxLinkLength+1))
 		if err != nil {
@@ -148,5 +183,5 @@ func (u *unpacker) readZipEntry(ctx context.Context, f *zip.File) error {
 		}
 		return u.addSymlink(name, string(target))
 	}
-	return special(name)
+	return u.special(name)
 }

@@ -90,7 +90,7 @@ func (s *stack) addEntry(ctx context.Context, h *tar.Header, r io.Reader) error 
 	}
 	switch h.Typeflag {
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-		return s.top.addFile(ctx, name, h.Size, r)
+		return s.top.addFile(ctx, name, h.Size, 0, r)
 	case tar.TypeDir:
 		return s.top.add(name, entry{})
 	case tar.TypeSymlink:
@@ -99,7 +99,7 @@ func (s *stack) addEntry(ctx context.Context, h *tar.Header, r io.Reader) error 
 		return s.addHardLink(name, imagePath(h.Linkname))
 	}
 	if s.wanted(name) {
-		return special(name)
+		return s.top.special(name)
 	}
 	s.hide(s.removed, name)
 	return nil
