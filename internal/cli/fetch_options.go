@@ -53,7 +53,7 @@ func (o *fetchOptions) register(cmd *cobra.Command) {
 	flags.StringVar(&o.sha256, "sha256", "", "fail unless the single file or archive has this checksum, in `HEX`")
 	flags.StringVar(&o.digest, "digest", "", "fail unless the model has this `DIGEST`, as status and fetch print it")
 	flags.BoolVar(&o.unpack, "unpack", false, "extract the single archive")
-	flags.StringVar(&o.layout, "layout", "", "arrange an hf:// model in this `LAYOUT`: hub-cache")
+	flags.StringVar(&o.layout, "layout", "", "arrange an hf:// model in this `LAYOUT`: hub-cache or hub-cache-entry")
 	flags.StringVar(&o.store, "store", "", "keep the files in this `DIR`, and fetch only what it lacks")
 	flags.DurationVar(&o.idleTimeout, "idle-timeout", config.Default().Sources.IdleTimeout, "reconnect after the origin is silent for this `DURATION`")
 
@@ -80,8 +80,8 @@ func (o fetchOptions) check() error {
 		return errors.New("--digest takes sha256: and 64 hex digits")
 	case o.idleTimeout <= 0:
 		return errors.New("--idle-timeout must be more than 0")
-	case o.layout != "" && spec.Layout(o.layout) != spec.LayoutHubCache:
-		return fmt.Errorf("--layout takes %s", spec.LayoutHubCache)
+	case o.layout != "" && spec.Layout(o.layout) != spec.LayoutHubCache && spec.Layout(o.layout) != spec.LayoutHubCacheEntry:
+		return fmt.Errorf("--layout takes %s or %s", spec.LayoutHubCache, spec.LayoutHubCacheEntry)
 	case o.layout != "" && (o.unpack || !strings.HasPrefix(strings.ToLower(o.uri), "hf://")):
 		return fmt.Errorf("--layout %s is for an hf:// model, with no --unpack", o.layout)
 	case o.listing != "" && !sha256Digest.MatchString(listingDigest):

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-ml/slipway/internal/snapshot/git"
 	"github.com/slipway-ml/slipway/internal/source"
+	"github.com/slipway-ml/slipway/internal/source/yatai"
 )
 
 // service names the variables of one kind of origin.
@@ -44,7 +46,12 @@ var (
 		keys:      []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"},
 		endpoints: []string{"HF_ENDPOINT"},
 	}
-	services = []service{s3, google, azure, hub}
+	bentoStore = service{
+		prefixes:  []string{"YATAI_"},
+		keys:      []string{yatai.TokenVariable},
+		endpoints: []string{yatai.EndpointVariable},
+	}
+	services = []service{s3, google, azure, hub, bentoStore}
 )
 
 const anonymousS3 = "awsAnonymousCredential"
@@ -80,6 +87,9 @@ func Suits(uri string, s Secret) bool {
 	if r, ok := remoteOf(uri, c); ok && r.option("TYPE") != "" {
 		return true
 	}
+	if address, err := git.Parse(uri); err == nil && git.Takes(uri) {
+		return git.MeantFor(c, address.URL)
+	}
 	scheme, rest, _ := strings.Cut(uri, "://")
 	switch strings.ToLower(scheme) {
 	case "s3":
@@ -88,6 +98,8 @@ func Suits(uri string, s Secret) bool {
 		return google.in(c) || c.Get(remotePrefix+"GS_SERVICE_ACCOUNT_CREDENTIALS") != ""
 	case "hf":
 		return hub.in(c)
+	case "yatai":
+		return bentoStore.in(c)
 	case "oci":
 		return hasLogin(c.Get(source.DockerConfigJSON), rest)
 	case "http", "https":

@@ -1,7 +1,6 @@
 package credentials
 
 import (
-	"maps"
 	"strings"
 
 	"github.com/slipway-ml/slipway/internal/source"
@@ -52,7 +51,12 @@ func settle(vars, settings map[string]string) {
 			drop(vars, names)
 		}
 	}
-	maps.Copy(vars, settings)
+	for name, value := range settings {
+		// Yatai's are the operator's defaults, which must not draw a token away from its own server.
+		if !bentoStore.owns(name) || vars[name] == "" {
+			vars[name] = value
+		}
+	}
 	// The endpoint and its scheme may come one from an annotation and the other from a key.
 	if given.Get("S3_ENDPOINT", "S3_USE_HTTPS") != "" {
 		set(vars, "AWS_ENDPOINT_URL", endpointURL(vars["S3_ENDPOINT"], vars["S3_USE_HTTPS"]))

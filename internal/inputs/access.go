@@ -12,9 +12,14 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/source"
+	"github.com/slipway-ml/slipway/internal/source/azure"
 )
 
-const azureIdentity = "azure.workload.identity/client-id"
+const (
+	azureIdentity = "azure.workload.identity/client-id"
+	// yataiSecret is where Yatai's own image builder keeps a namespace's token.
+	yataiSecret = "yatai-api-token"
+)
 
 // identityAnnotation is the one by which a ServiceAccount gets an identity in the URI's cloud, or "".
 func identityAnnotation(uri string) string {
@@ -25,18 +30,51 @@ func identityAnnotation(uri string) string {
 		return "eks.amazonaws.com/role-arn"
 	case u.Scheme == "gs":
 		return "iam.gke.io/gcp-service-account"
-	case u.Scheme == "https" && strings.Contains(u.Host, ".blob."):
+	case azure.Takes(uri):
 		return azureIdentity
 	}
 	return ""
 }
 
-// Access finds the credentials for a URI: the model's own Secret, else the
-// ServiceAccount's cloud identity, else the first of its Secrets that suits.
+// Access finds the credentials for the URI of a model or a context: its own Secret,
+// else the ServiceAccount's cloud identity, else the first of its Secrets that suits.
 func (in *Inputs) Access(ctx context.Context, namespace, account, secret, uri string) (revision.Access, error) {
-	if scheme, _, _ := strings.Cut(strings.ToLower(uri), "://"); in.Cluster == nil || scheme == "upload" || scheme == "file" {
+	switch scheme, _, _ := strings.Cut(strings.ToLower(uri), "://"); {
+	case in.Cluster == nil, scheme == "upload", scheme == "file":
 		return revision.Access{}, nil
+	case scheme == "yatai":
+		return in.yataiAccess(ctx, namespace, account, secret, uri)
 	}
+	return in.access(ctx, namespace, account, secret, uri)
+}
+
+// yataiAccess also tries the namespace's yatai-api-token, and adds the operator's settings for pods to use.
+func (in *Inputs) yataiAccess(ctx context.Context, namespace, account, secret, uri string) (revision.Access, error) {
+	// A Bento's models inherit the Secret of its context, which may be for a bucket.
+	var found *corev1.Secret
+	var err error
+	if secret != "" {
+		found, err = in.secret(ctx, namespace, secret)
+	}
+	if err == nil && (found == nil || !credentials.Suits(uri, credentials.Secret{Data: found.Data})) {
+		var shared *corev1.Secret
+		if shared, err = in.Cluster.Secret(ctx, namespace, yataiSecret); shared != nil {
+			secret = yataiSecret
+		}
+	}
+	if err != nil {
+		return revision.Access{}, err
+	}
+	access, err := in.access(ctx, namespace, account, secret, uri)
+	if err != nil {
+		return access, err
+	}
+	own, err := in.credentials(ctx, namespace, revision.Access{Secrets: access.Secrets})
+	access.Settings = credentials.YataiSettings(in.cfg.Yatai, own)
+	return access, err
+}
+
+func (in *Inputs) access(ctx context.Context, namespace, account, secret, uri string) (revision.Access, error) {
 	if secret != "" {
 		found, err := in.secret(ctx, namespace, secret)
 		if err != nil {
@@ -82,7 +120,7 @@ func accessBy(secret *corev1.Secret) revision.Access {
 func (in *Inputs) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
 	secret, err := in.Cluster.Secret(ctx, namespace, name)
 	if err == nil && secret == nil {
-		err = fault.Permanent(fault.CredentialsNotFound, "the namespace %s has no Secret %s; create it, or correct the model's secret", namespace, name)
+		err = fault.Permanent(fault.CredentialsNotFound, "the namespace %s has no Secret %s; create it, or correct its name in the document", namespace, name)
 	}
 	return secret, err
 }
@@ -90,7 +128,7 @@ func (in *Inputs) secret(ctx context.Context, namespace, name string) (*corev1.S
 // credentials reads the Secrets afresh. On Kubernetes it never adds the platform's own environment or identity.
 func (in *Inputs) credentials(ctx context.Context, namespace string, access revision.Access) (source.Credentials, error) {
 	if in.Cluster == nil {
-		return credentials.Environment(), nil
+		return credentials.WithYatai(in.cfg.Yatai, credentials.Environment()), nil
 	}
 	var secrets []credentials.Secret
 	for _, name := range access.Secrets {

@@ -26,8 +26,11 @@ func Resolve(ctx context.Context, src source.Source, m spec.Model, uri string) (
 	if listing, err = listing.Filter(m.Include, m.Exclude); err != nil {
 		return transfer.Request{}, fmt.Errorf("%s: %w", source.Redact(uri), err)
 	}
-	if m.Layout == spec.LayoutHubCache {
+	switch m.Layout {
+	case spec.LayoutHubCache:
 		listing, err = hub.CacheLayout(uri, listing)
+	case spec.LayoutHubCacheEntry:
+		listing, err = hub.CacheEntryLayout(uri, listing)
 	}
 	return Transfer(m, uri, listing), err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/source/s3"
 	"github.com/slipway-ml/slipway/internal/source/uploaded"
 	"github.com/slipway-ml/slipway/internal/source/web"
+	"github.com/slipway-ml/slipway/internal/source/yatai"
 )
 
 // Options says what the sources may reach, and as whom.
@@ -41,6 +42,7 @@ func New(o Options) source.Set {
 		"gs":    gcs.New(o.Transport, o.Credentials, o.MaxFiles),
 		"hf":    hub.New(o.Transport, o.Credentials, o.MaxFiles),
 		"oci":   oci.New(o.Transport, o.Credentials, o.Registry, o.Namespace),
+		"yatai": yatai.New(o.Transport, o.Credentials),
 	}
 	if o.Artifacts != nil {
 		set["upload"] = uploaded.New(o.Artifacts)

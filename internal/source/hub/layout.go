@@ -13,6 +13,18 @@ import (
 // CacheLayout arranges what uri resolved to as the Hub's clients cache it, so
 // that with HF_HUB_CACHE at the model they find it offline by its id.
 func CacheLayout(uri string, filtered source.Listing) (source.Listing, error) {
+	return layOut(uri, filtered, CacheEntry)
+}
+
+// CacheEntryLayout is [CacheLayout] for a model that is mounted at its [CacheEntry], in a cache that others share.
+func CacheEntryLayout(uri string, filtered source.Listing) (source.Listing, error) {
+	return layOut(uri, filtered, func(string) string { return "." })
+}
+
+// CacheEntry is the name of a repository's directory in the cache.
+func CacheEntry(id string) string { return "models--" + strings.ReplaceAll(id, "/", "--") }
+
+func layOut(uri string, filtered source.Listing, folderOf func(id string) string) (source.Listing, error) {
 	ref, err := parse(uri)
 	if err != nil {
 		return source.Listing{}, err
@@ -21,7 +33,7 @@ func CacheLayout(uri string, filtered source.Listing) (source.Listing, error) {
 	if !validCommit.MatchString(commit) {
 		return source.Listing{}, fault.Permanent(fault.InvalidSource, "%s is pinned to no commit, which the cache layout needs", uri)
 	}
-	folder := "models--" + strings.ReplaceAll(ref.id, "/", "--")
+	folder := folderOf(ref.id)
 	laid := source.Listing{Commit: commit}
 	for _, f := range filtered.Files {
 		f.Path = path.Join(folder, "snapshots", commit, f.Path)
