@@ -19,7 +19,8 @@ var (
 	requirement = regexp.MustCompile(`^([\w.-]+\s*(\[[^\]]*\])?\s*@\s*)?(.*?)(\[[^\]]*\])?(\s*;.*|\s+--.*)?$`)
 	editable    = regexp.MustCompile(`^(-e\s*|--editable[\s=]+)`)
 	// uvFollows lists the options of a requirements file that mean the same to uv.
-	uvFollows = strings.Fields("-r --requirement -c --constraint -i --index-url --extra-index-url --no-index -f --find-links --no-binary --only-binary")
+	// --index-url does not: pip lets it win over a variable, and uv does not.
+	uvFollows = strings.Fields("-r --requirement -c --constraint --extra-index-url --no-index -f --find-links --no-binary --only-binary")
 )
 
 // position is a line of a requirements file.

@@ -61,7 +61,7 @@ func newTarget(env stage.Env) (target.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return local.New(env.Config, in.Registry, env.Log), nil
+	return local.New(env.Config, in.RegistryFor, env.Log), nil
 }
 
 func (o *owner) prepare(ctx context.Context, w *stage.Work, rev *revision.Revision) (stage.Commit, error) {

@@ -3,6 +3,7 @@ package local
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -63,8 +64,9 @@ type fixture struct {
 	fault string
 }
 
-func newClient(cfg config.Config) *registry.Client {
-	return must(registry.New(cfg.Registry, netguard.Open()))
+func newClient(cfg config.Config) RegistryFor {
+	client := must(registry.New(cfg.Registry, netguard.Open()))
+	return func(context.Context, *revision.Revision) (*registry.Client, error) { return client, nil }
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -119,7 +121,7 @@ func (f *fixture) push(cfg v1.Config, files map[string]string) *revision.Image {
 	must(0, w.Close())
 	layer := must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }))
 	img := must(mutate.Config(must(mutate.AppendLayers(empty.Image, layer)), cfg))
-	ref := f.registry.Repository(f.ref) + "@" + must(img.Digest()).String()
+	ref := must(f.registryFor(f.Context(), nil)).Repository(f.ref) + "@" + must(img.Digest()).String()
 	auth := &authn.Basic{Username: f.cfg.Registry.Username, Password: f.cfg.Registry.Password}
 	must(0, remote.Write(must(name.ParseReference(ref, name.Insecure)), img, remote.WithAuth(auth)))
 	return &revision.Image{Ref: ref}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -19,7 +20,7 @@ const hostPlatform = runtime.GOOS + "/" + runtime.GOARCH
 
 // programSearch looks for a program in the image's layers, and then on the host.
 type programSearch struct {
-	root, workDir       string
+	root, workDir, venv string
 	paths               hostPaths
 	imagePATH, hostPATH string
 }
@@ -59,6 +60,10 @@ func (s programSearch) candidates(name string) (files []string, where string) {
 	switch {
 	case filepath.IsAbs(name):
 		files = []string{filepath.Join(s.root, name), name}
+		if dir := filepath.Dir(name); s.venv != "" && (dir == "/usr/local/bin" || dir == "/usr/bin") {
+			// That is where an image has Python and its packages' scripts.
+			files = slices.Insert(files, 0, filepath.Join(s.venv, "bin", filepath.Base(name)))
+		}
 	case strings.Contains(name, "/"):
 		return []string{filepath.Join(s.workDir, name)}, "not in the image's working directory"
 	default:
@@ -70,6 +75,9 @@ func (s programSearch) candidates(name string) (files []string, where string) {
 		if filepath.IsAbs(dir) {
 			files = append(files, filepath.Join(dir, filepath.Base(name)))
 		}
+	}
+	if s.venv != "" {
+		return files, "neither in the virtual environment nor on this host's PATH"
 	}
 	return files, "neither in the image's own layers nor on this host's PATH"
 }

@@ -23,10 +23,13 @@ import (
 // portRecheck is how soon to try again for a port that another process holds.
 const portRecheck = 200 * time.Millisecond
 
+// RegistryFor returns a client with the credentials that a revision may use.
+type RegistryFor func(context.Context, *revision.Revision) (*registry.Client, error)
+
 // Target runs services on this host. Several deployers may share one data directory.
 type Target struct {
 	cfg          config.Config
-	registry     *registry.Client
+	registryFor  RegistryFor
 	log          zerolog.Logger
 	changed      func(events.Ref)
 	replicaPorts replicaPorts
@@ -39,12 +42,12 @@ type Target struct {
 var _ target.Target = (*Target)(nil)
 
 // New returns a target that keeps its files in cfg.DataDir.
-func New(cfg config.Config, reg *registry.Client, log zerolog.Logger) *Target {
+func New(cfg config.Config, registryFor RegistryFor, log zerolog.Logger) *Target {
 	// Replicas are handed these paths, and have another working directory.
 	if dir, err := filepath.Abs(cfg.DataDir); err == nil {
 		cfg.DataDir = dir
 	}
-	return &Target{cfg: cfg, registry: reg, log: log, services: map[events.Ref]*service{}}
+	return &Target{cfg: cfg, registryFor: registryFor, log: log, services: map[events.Ref]*service{}}
 }
 
 // Start implements [target.Target].

@@ -27,6 +27,8 @@ const appDir = "/app"
 type workload struct {
 	spec  spec.ServiceSpec
 	image image.Unpacked
+	// venv is the virtual environment of code that has no image.
+	venv string
 	// mounts maps each model's mount path to its tree.
 	mounts hostPaths
 }
@@ -35,13 +37,14 @@ type workload struct {
 func fingerprint(rev *revision.Revision) string {
 	s := rev.Spec()
 	same := spec.ServiceSpec{Command: s.Command, Args: s.Args, Env: s.Env, ReadyPath: s.ReadyPath}
+	var code revision.Image
 	if rev.Image != nil {
-		same.Image = rev.Image.Ref + "/" + strconv.Itoa(rev.Image.BaseLayers)
+		code = rev.Image.Unbaked()
 	}
 	for _, m := range s.Models {
 		same.Models = append(same.Models, spec.Model{Name: m.Name, MountPath: m.MountPath, Digest: modelDigest(rev, m.Name)})
 	}
-	data, _ := json.Marshal(same) // These fields always encode.
+	data, _ := json.Marshal([]any{same, code}) // These fields always encode.
 	return string(data)
 }
 
@@ -74,7 +77,15 @@ func (t *Target) workload(ctx context.Context, rev *revision.Revision) (*workloa
 		}
 		w.mounts[path.Clean(m.MountPath)] = tree
 	}
-	w.image, err = image.Unpack(ctx, t.registry, namespace, *rev.Image, filepath.Join(t.cfg.DataDir, "images", namespace))
+	if rev.Image.Host != nil {
+		return w, w.useHost(t.cfg.DataDir, *rev.Image.Host)
+	}
+	client, err := t.registryFor(ctx, rev)
+	if err != nil {
+		return nil, err
+	}
+	// Baked weights are in the store too.
+	w.image, err = image.Unpack(ctx, client, namespace, rev.Image.Unbaked(), filepath.Join(t.cfg.DataDir, "images", namespace))
 	return w, err
 }
 
@@ -84,19 +95,23 @@ func (w *workload) workDir() string { return path.Join("/", w.image.Config.Worki
 // command says how to run the server on a port, with the image's files in root.
 func (w *workload) command(root string, port int) (proc.Command, error) {
 	paths := maps.Clone(w.mounts)
-	if _, mounted := paths[appDir]; !mounted {
-		paths[appDir] = filepath.Join(root, appDir)
+	if dir := w.ownDir(); paths[dir] == "" {
+		paths[dir] = filepath.Join(root, dir)
 	}
 	vars := w.variables(paths, port)
 	env := w.inheritedEnv(paths)
 	maps.Copy(env, vars)
+	if w.venv != "" {
+		// Even before a PATH of the document's, which was written for an image whose Python has the packages.
+		env["PATH"], env["VIRTUAL_ENV"] = filepath.Join(w.venv, "bin")+":"+env["PATH"], w.venv
+	}
 
 	args := w.arguments(paths, vars)
 	if len(args) == 0 {
 		return proc.Command{}, fault.Permanent(fault.CommandNotFound, "the image has no entrypoint; set spec.command")
 	}
 	c := proc.Command{Args: args, Dir: filepath.Join(root, w.workDir())}
-	search := programSearch{root: root, workDir: c.Dir, paths: paths, imagePATH: w.imageEnv()["PATH"], hostPATH: env["PATH"]}
+	search := programSearch{root: root, venv: w.venv, workDir: c.Dir, paths: paths, imagePATH: w.imageEnv()["PATH"], hostPATH: env["PATH"]}
 	var err error
 	if c.Path, err = search.find(args[0]); err != nil {
 		return proc.Command{}, err
