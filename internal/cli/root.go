@@ -108,19 +108,19 @@ Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 			root.AddCommand(cmd)
 		}
 	}
-	group("documents", "Documents:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.uploadCommand())
+	group("documents", "Documents:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.uploadCommand(), a.exportCommand())
 	group("look", "Look at services:", a.listCommand(), a.statusCommand(), a.historyCommand(), a.eventsCommand(), a.logsCommand())
 	group("change", "Change services:", a.setCommand(), a.replayCommand(), a.rollbackCommand(), a.deleteCommand(), a.gcCommand())
 	if len(extra) > 0 {
 		group("run", "Run Slipway:", extra...)
 	}
-	root.AddCommand(a.fetchCommand(), a.initializeCommand(), a.versionCommand())
+	root.AddCommand(a.fetchCommand(), a.initializeCommand(), a.buildJobCommand(), a.versionCommand())
 	addHelpAndCompletion(root)
 	return root
 }
 
 func formats(cmd *cobra.Command) []string {
-	if cmd.Name() == "upload" {
+	if cmd.Name() == "upload" || cmd.Name() == "export" {
 		return []string{"json", "yaml"}
 	}
 	return []string{"json", "text"}

@@ -12,7 +12,10 @@ import (
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
-const jsonType = "application/json"
+const (
+	jsonType               = "application/json"
+	noLimit  time.Duration = 0
+)
 
 func namespacePath(namespace string) string { return "/v1/namespaces/" + url.PathEscape(namespace) }
 
@@ -42,6 +45,16 @@ func (c *Client) Status(ctx context.Context, ref events.Ref) (api.Status, error)
 // History describes a service's revisions, oldest first.
 func (c *Client) History(ctx context.Context, ref events.Ref) ([]api.Status, error) {
 	return fetch[[]api.Status](ctx, c, get(servicePath(ref)+"/history", quickSilence))
+}
+
+// Export returns a revision's document with its pins; with 0, that of the latest to succeed.
+func (c *Client) Export(ctx context.Context, ref events.Ref, revision int) (api.Export, error) {
+	path := servicePath(ref) + "/export"
+	if revision > 0 {
+		path += "?revision=" + strconv.Itoa(revision)
+	}
+	// The server may have to read a whole model for its digest.
+	return fetch[api.Export](ctx, c, get(path, noLimit))
 }
 
 // Plan says what applying a document would do.
@@ -99,7 +112,6 @@ func stream[T any](ctx context.Context, c *Client, path string, query url.Values
 		path += "?" + query.Encode()
 	}
 	// A pager may stop reading for as long as it likes, and a followed stream may be quiet.
-	const noLimit time.Duration = 0
 	err := c.send(ctx, get(path, noLimit), func(resp *http.Response) error { return eachLine(c, resp, each) })
 	if err == nil && follow {
 		return c.hungUp()

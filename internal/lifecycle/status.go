@@ -88,11 +88,8 @@ func describeModels(rev *revision.Revision) []events.Model {
 		model := events.Model{Name: m.Name, Files: pin.Count, Bytes: pin.Bytes, Commit: pin.Commit, Verified: events.VerifiedNone}
 		if i < len(rev.Models) {
 			seeded := rev.Models[i]
-			model.Digest, model.Files, model.Bytes, model.Verified = seeded.Digest, seeded.Files, seeded.Bytes, seeded.Verified
+			model.Digest, model.Files, model.Bytes, model.Verified = seeded.DigestOf(m), seeded.Files, seeded.Bytes, seeded.Verified
 			model.Commit, model.CheckedAgainst = seeded.From.Commit, checkedAgainst(m, seeded)
-			if seeded.Verified == events.VerifiedAtStart {
-				model.Digest = cmp.Or(seeded.Digest, m.Digest) // no pod starts with other bytes
-			}
 			if m.Delivery == spec.DeliveryImage {
 				model.Image = seeded.Image
 			}

@@ -3,6 +3,7 @@
 package revision
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -140,10 +141,17 @@ type Model struct {
 	Files    int             `json:"files"`
 	Bytes    int64           `json:"bytes"`
 	Verified events.Verified `json:"verified"`
+	// Learned is a digest that was found after seeding. Pods were made without it, and must not be made anew for it.
+	Learned string `json:"learned,omitempty"`
 	// Image holds the files of the deliveries bake and image, as REPOSITORY@DIGEST.
 	Image string `json:"image,omitempty"`
 	// Form names how the files lie in Image, so that a later revision can tell whether it would do.
 	Form string `json:"form,omitempty"`
+}
+
+// DigestOf is the model's digest, or "" if nothing but pods has read its files. No pod starts with bytes other than the document's.
+func (seeded Model) DigestOf(m spec.Model) string {
+	return cmp.Or(seeded.Digest, seeded.Learned, m.Digest)
 }
 
 // Order ranks the writes to a target, so that a stale deployer never undoes a

@@ -111,6 +111,7 @@ func fetchSettings(cfg config.Config) config.Fetch {
 		"SLIPWAY_LIMITS_UNPACK_BYTES":  fmt.Sprint(cfg.Limits.UnpackBytes),
 		"SLIPWAY_SOURCES_IDLE_TIMEOUT": cfg.Sources.IdleTimeout.String(),
 	}
+	maps.Copy(fetch.Env, cfg.Registry.PodEnv())
 	maps.Copy(fetch.Env, cfg.Kubernetes.Fetch.Env)
 	return fetch
 }

@@ -60,6 +60,19 @@ func parse(uri string) (reference, error) {
 	return ref, nil
 }
 
+// AtCommit returns the URI with a commit in place of its revision.
+func AtCommit(uri, commit string) string {
+	ref, err := parse(uri)
+	if err != nil {
+		return uri
+	}
+	pinned := "hf://" + ref.id + "@" + commit
+	if ref.endpoint != nil {
+		pinned += "@" + ref.endpoint.String()
+	}
+	return pinned
+}
+
 // parseEndpoint returns nil for anything but an HTTP URL, or a host that stands for an HTTPS one.
 func parseEndpoint(text string) *url.URL {
 	if !strings.Contains(text, "://") {

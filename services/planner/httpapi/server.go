@@ -26,6 +26,8 @@ import (
 type Planner interface {
 	// Preview says what a request would do. A permanent error is why it would be rejected.
 	Preview(ctx context.Context, namespace string, req api.PlanRequest) (api.Plan, error)
+	// Export describes a revision, or with 0 the latest that succeeded, as a document with every input pinned.
+	Export(ctx context.Context, ref events.Ref, revision int) (api.Export, error)
 	// Collect reclaims the unused models of a namespace, or with "" of all.
 	Collect(ctx context.Context, namespace string, dryRun bool) ([]api.Collected, error)
 	// ServerLog emits the log of a service's replicas.
@@ -99,6 +101,7 @@ func (s *Server) routes() http.Handler {
 		"GET " + namespace + "/services":                s.listServices,
 		"GET " + service:                                s.getService,
 		"GET " + service + "/history":                   s.getHistory,
+		"GET " + service + "/export":                    s.getExport,
 		"GET " + service + "/events":                    s.streamEvents,
 		"GET " + service + "/logs":                      s.streamLogs,
 		"POST " + namespace + "/plan":                   s.postPlan,

@@ -54,6 +54,26 @@ func (s *Server) getHistory(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
+func (s *Server) getExport(w http.ResponseWriter, r *http.Request) error {
+	number, err := count(r, "revision")
+	if err != nil {
+		return err
+	}
+	var ref events.Ref
+	err = s.withService(r, func(_ *state.Tx, svc *state.Service, _ api.Status) error {
+		ref = svc.Ref
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	export, err := s.planner.Export(r.Context(), ref, number)
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, export)
+}
+
 func (s *Server) listServices(w http.ResponseWriter, r *http.Request) error {
 	return s.env.Store.View(r.Context(), func(tx *state.Tx) error {
 		return reply(w, http.StatusOK, lifecycle.List(tx, r.PathValue("namespace")))

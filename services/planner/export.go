@@ -1,0 +1,144 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/snapshot"
+	"github.com/slipway-ml/slipway/internal/source/hub"
+	"github.com/slipway-ml/slipway/internal/source/oci"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// Export implements [httpapi.Planner].
+func (p *planner) Export(ctx context.Context, ref events.Ref, number int) (api.Export, error) {
+	var rev *revision.Revision
+	var newest int
+	err := p.Store.View(ctx, func(tx *state.Tx) (err error) {
+		newest = tx.Service(ref).Newest
+		rev, err = exportable(tx, ref, number)
+		return err
+	})
+	if err != nil {
+		return api.Export{}, err
+	}
+	if err := p.learnDigests(ctx, rev); err != nil {
+		return api.Export{}, err
+	}
+	export := pinnedDocument(rev, p.inputs.Registry.Artifacts(ref.Namespace).Repository())
+	if number == 0 && rev.Number != newest {
+		export.Notices = append(export.Notices, fmt.Sprintf("this is revision %d, the latest to succeed; the newest is %d", rev.Number, newest))
+	}
+	return export, nil
+}
+
+// exportable is the revision of that number, or with 0 the latest whose stages all succeeded.
+func exportable(tx *state.Tx, ref events.Ref, number int) (*revision.Revision, error) {
+	if number == 0 {
+		for _, rev := range slices.Backward(tx.Revisions(ref)) {
+			if rev.Deployed() {
+				return rev, nil
+			}
+		}
+		return nil, fault.Permanent(fault.InvalidRequest,
+			"no revision of %s has succeeded; wait for one, or name one that was built and seeded with --revision", ref.Name)
+	}
+	switch rev := tx.Revision(ref, number); {
+	case rev == nil:
+		return nil, fault.Permanent(fault.NotFound, "%s has no revision %d; `slipway history %[1]s` lists those that it has", ref.Name, number)
+	case !rev.Succeeded(events.StageBuild) || !rev.Succeeded(events.StageSeed):
+		return nil, fault.Permanent(fault.InvalidRequest, "revision %d of %s has not been both built and seeded, so it has no digests to export", number, ref.Name)
+	default:
+		return rev, nil
+	}
+}
+
+// learnDigests reads the models that only pods have read so far, once.
+func (p *planner) learnDigests(ctx context.Context, rev *revision.Revision) error {
+	for i, m := range rev.Spec().Models {
+		if rev.Unchecked(m) || rev.Models[i].DigestOf(m) != "" {
+			continue
+		}
+		digest, err := p.inputs.Digest(ctx, rev, m, rev.Models[i].From)
+		if err != nil {
+			return fmt.Errorf("model %s has no digest yet, and must be read for one: %w", m.Name, err)
+		}
+		rev.Models[i].Learned = digest
+		_, err = p.Store.Update(ctx, func(tx *state.Tx) error {
+			if stored := tx.Revision(rev.Ref, rev.Number); stored != nil {
+				stored.Models[i].Learned = digest
+				tx.PutRevision(stored)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pinnedDocument asks for exactly what a revision has. artifacts is the repository of its namespace's uploads.
+func pinnedDocument(rev *revision.Revision, artifacts string) api.Export {
+	export := api.Export{Revision: rev.Number, Document: rev.Document}
+	notice := func(format string, args ...any) {
+		export.Notices = append(export.Notices, fmt.Sprintf(format, args...))
+	}
+	s := rev.Spec()
+	s.Deploy = nil
+	if rev.Image.Host == nil {
+		if b := s.Build; b != nil && b.Push != nil && b.Push.Secret != "" {
+			notice("pods need a pull Secret for %s, in their ServiceAccount or podTemplate", b.Push.Repository)
+		}
+		s.Image, s.Build = rev.Image.Ref, nil
+	} else {
+		build := *s.Build
+		build.Force = false
+		if commit := rev.Pins.Context.Commit; commit != "" && snapshot.IsGit(build.Context) {
+			build.Context = snapshot.PinnedURI(build.Context, commit)
+		} else if rev.Pins.Bento == nil {
+			build.Context, build.ContextSecret = rev.Pins.Context.URI, ""
+		}
+		if rev.Pins.Bento != nil {
+			build.Bento = rev.Pins.Bento.Tag
+		}
+		s.Build = &build
+		notice("the local target built no image, so the document still has its build; for an image, apply it with deploy: false where an engine is set up")
+	}
+	for i, m := range s.Models {
+		if rev.Unchecked(m) {
+			notice("model %s is not pinned, since Slipway never reads %s:// files", m.Name, m.Scheme())
+		} else {
+			s.Models[i] = pinnedModel(m, rev.Models[i], artifacts)
+		}
+	}
+	export.Document.Spec = s
+	return export
+}
+
+func pinnedModel(m spec.Model, seeded revision.Model, artifacts string) spec.Model {
+	m.Digest = seeded.DigestOf(m)
+	m.URI, m.External = cmp.Or(seeded.From.URI, m.URI), ""
+	if seeded.Copied {
+		m.Include, m.Exclude, m.SHA256, m.Unpack = nil, nil, "", false
+	}
+	switch commit := seeded.From.Commit; {
+	case m.Scheme() == "upload":
+		// An upload:// means nothing outside its own registry and namespace.
+		m.URI = oci.UploadURI(artifacts, m.URI[len("upload://"):])
+	case commit == "":
+	case m.Scheme() == "hf":
+		m.URI = hub.AtCommit(m.URI, commit)
+	case m.Scheme() == "oci" && !strings.Contains(m.URI, "@"):
+		m.URI += "@" + commit
+	}
+	return m
+}
