@@ -23,7 +23,6 @@ var (
 	release = regexp.MustCompile(`^\d+(\.\d+)*((a|b|rc)\d+)?$`)
 	// namesBentoML matches a requirement for it: by name, as a wheel or as a checkout.
 	namesBentoML = regexp.MustCompile(`(?im)^\s*(bentoml\s*($|[\[=<>~!@;#])|[^#\s]*/bentoml-\d[^/\s]*\.(whl|tar\.gz)|[^#\n]*#egg=bentoml($|[\s&\[]))`)
-	besideScript = regexp.MustCompile(`(?m)^(\./)?wheels/`)
 )
 
 // OnHost says how the code that [Read] returned runs with no image. Paths are those that the image would have.
@@ -47,7 +46,8 @@ func OnHost(ctx context.Context, code snapshot.Tree) (p spec.Python, command, en
 			env = append(env, e.Name+"="+e.Value)
 		}
 	}
-	return p, []string{"bentoml", "serve", Home, "--host", "127.0.0.1", "--port", "$(PORT)"}, env, nil
+	// BentoML does not read $PORT itself. In an image, the Bento's entrypoint passes it on.
+	return p, []string{"sh", "-c", `exec bentoml serve --port "$PORT" "$@"`, "bentoml", "--host", "127.0.0.1", Home}, env, nil
 }
 
 func has(tree snapshot.Tree, name string) bool {
@@ -68,22 +68,24 @@ func withHostRequirements(ctx context.Context, code snapshot.Tree, m manifest) (
 	if err != nil {
 		return code, err
 	}
-	// The script runs in its own directory, and Slipway at the top.
-	text := besideScript.ReplaceAllString(own, "./"+pythonDir+"/wheels/")
+	var more string
 	for _, f := range code.Sub(pythonDir + "/wheels").Listing.Files {
-		if wheel := "./" + pythonDir + "/wheels/" + f.Path; path.Ext(wheel) == ".whl" && !strings.Contains(text, wheel) {
-			text += "\n" + wheel + "\n"
+		if path.Ext(f.Path) == ".whl" && !strings.Contains(own, "wheels/"+f.Path) {
+			more += "./" + pythonDir + "/wheels/" + f.Path + "\n"
 		}
 	}
-	if !namesBentoML.MatchString(text) {
-		text += "\nbentoml"
-		if release.MatchString(m.BentoMLVersion) {
-			text += "==" + m.BentoMLVersion
-		}
-		text += "\n"
+	switch {
+	case namesBentoML.MatchString(own + "\n" + more):
+	case release.MatchString(m.BentoMLVersion):
+		more += "bentoml==" + m.BentoMLVersion + "\n"
+	default:
+		more += "bentoml\n"
 	}
-	if text == own {
+	if more == "" {
 		return code, nil
 	}
-	return code.With(hostRequirements, []byte(text)), nil
+	if own != "" {
+		more = "-r " + path.Base(requirementsOf(code)) + "\n" + more
+	}
+	return code.With(hostRequirements, []byte(more)), nil
 }
