@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,56 +21,56 @@ import (
 // checkEvery is how often a pod is looked at while its log is open.
 const checkEvery = 2 * time.Second
 
-// read passes on the pod's log until a line holds the outcome, or the pod ends without one.
-func (r Runner) read(ctx context.Context, job *batchv1.Job, pod *corev1.Pod, line func(string) bool) error {
+// read passes on the container's log until a line holds the outcome, or the container ends without one.
+func (w watch) read(ctx context.Context, pod *corev1.Pod, line func(string) bool) (last bool, err error) {
 	var seen time.Time
 	for readable := time.Now(); ; {
 		before := seen
 		// pod is from before this stream, so if it had ended then nothing more will be written.
-		last, err := r.stream(ctx, job, pod, &seen, line)
+		last, err := w.stream(ctx, pod, &seen, line)
 		switch {
 		case last:
-			return nil
+			return true, nil
 		case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
-			return cluster.Unavailable(err)
-		case loss(pod) != "":
-			return lost(job, loss(pod))
-		case err == nil && statusOf(pod).State.Terminated != nil:
-			return r.ended(job, pod)
+			return false, cluster.Unavailable(err)
+		case w.loss(pod) != "":
+			return false, lost(w.job, w.loss(pod))
+		case err == nil && w.status(pod).State.Terminated != nil:
+			return false, w.ended(pod)
 		case err == nil || seen.After(before):
 			readable = time.Now()
-		case time.Since(readable) >= r.Patience:
-			return lost(job, "its log cannot be read: "+err.Error())
+		case time.Since(readable) >= w.Patience:
+			return false, lost(w.job, "its log cannot be read: "+err.Error())
 		}
 		if err := Pause(ctx, readable); err != nil {
-			return err
+			return false, err
 		}
-		if pod, err = r.pod(ctx, job); err != nil {
-			return err
+		if pod, err = w.pod(ctx, w.job); err != nil {
+			return false, err
 		}
 		if pod == nil {
-			return lost(job, "its pod was deleted")
+			return false, lost(w.job, "its pod was deleted")
 		}
 	}
 }
 
 // stream passes on the lines after seen, which it moves, until the log closes or the pod is lost.
-func (r Runner) stream(ctx context.Context, job *batchv1.Job, pod *corev1.Pod, seen *time.Time, line func(string) bool) (last bool, err error) {
+func (w watch) stream(ctx context.Context, pod *corev1.Pod, seen *time.Time, line func(string) bool) (last bool, err error) {
 	var watchdog sync.WaitGroup
 	defer watchdog.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watchdog.Go(func() {
-		r.awaitLoss(ctx, job)
+		w.awaitLoss(ctx)
 		cancel()
 	})
 
 	after := *seen
-	options := corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, Follow: true, Timestamps: true}
+	options := corev1.PodLogOptions{Container: w.container, Follow: true, Timestamps: true}
 	if !after.IsZero() {
 		options.SinceTime = &metav1.Time{Time: after}
 	}
-	log, err := r.Cluster.Client.Log(ctx, pod.Namespace, pod.Name, options)
+	log, err := w.Cluster.Client.Log(ctx, pod.Namespace, pod.Name, options)
 	if err != nil {
 		return false, err
 	}
@@ -96,33 +96,40 @@ func (r Runner) stream(ctx context.Context, job *batchv1.Job, pod *corev1.Pod, s
 }
 
 // awaitLoss returns once the pod is lost, since the log of one on a dead node never closes.
-func (r Runner) awaitLoss(ctx context.Context, job *batchv1.Job) {
+func (w watch) awaitLoss(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(checkEvery):
 		}
-		pod, err := r.pod(ctx, job)
+		pod, err := w.pod(ctx, w.job)
 		if err != nil && fault.Of(err).Reason == fault.ClusterUnavailable {
 			continue
 		}
-		if pod == nil || loss(pod) != "" {
+		if pod == nil || w.loss(pod) != "" {
 			return
 		}
 	}
 }
 
-// ended explains a container that stopped without giving its outcome.
-func (r Runner) ended(job *batchv1.Job, pod *corev1.Pod) error {
-	end := statusOf(pod).State.Terminated
-	switch limit := pod.Spec.Containers[0].Resources.Limits.Memory(); {
-	case end.Reason == "OOMKilled" && limit.IsZero():
-		return fault.Transient(fault.OutOfMemory, "the node of %s ran out of memory; set %s", describe(job), r.MemorySetting)
-	case end.Reason == "OOMKilled":
-		return fault.Permanent(fault.OutOfMemory, "%s ran out of memory at its limit of %s; raise %s", describe(job), limit, r.MemorySetting)
-	case end.Reason == "StartError":
-		return fault.Transient(fault.CommandNotFound, "%s cannot start: %s; check the image %s", describe(job), cluster.Clause(end.Message), pod.Spec.Containers[0].Image)
+// ended explains a container that stopped without giving its outcome, as only an init container that succeeded may.
+func (w watch) ended(pod *corev1.Pod) error {
+	end := w.status(pod).State.Terminated
+	containers, setting := pod.Spec.Containers, w.MemorySetting
+	if w.isInit {
+		containers, setting = pod.Spec.InitContainers, w.InitMemorySetting
 	}
-	return fault.Transient(fault.WorkerLost, "%s exited with status %d and gave no outcome; its log should say why", describe(job), end.ExitCode)
+	c := containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == w.container })]
+	switch limit := c.Resources.Limits.Memory(); {
+	case w.isInit && end.ExitCode == 0:
+		return nil
+	case end.Reason == "OOMKilled" && limit.IsZero():
+		return fault.Transient(fault.OutOfMemory, "the node of %s ran out of memory; set %s", describe(w.job), setting)
+	case end.Reason == "OOMKilled":
+		return fault.Permanent(fault.OutOfMemory, "%s ran out of memory at its limit of %s; raise %s", describe(w.job), limit, setting)
+	case end.Reason == "StartError":
+		return fault.Transient(fault.CommandNotFound, "%s cannot start: %s; check the image %s", describe(w.job), cluster.Clause(end.Message), c.Image)
+	}
+	return fault.Transient(fault.WorkerLost, "%s exited with status %d and gave no outcome; its log should say why", describe(w.job), end.ExitCode)
 }

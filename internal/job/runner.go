@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -20,8 +21,12 @@ type Runner struct {
 	Cluster *cluster.Cluster
 	// Patience is how long a pod may take to start, and its log be unreadable.
 	Patience time.Duration
-	// MemorySetting names what sets the container's memory limit, for messages.
-	MemorySetting string
+	// MemorySetting and InitMemorySetting name what sets the containers' memory limits, for messages.
+	MemorySetting, InitMemorySetting string
+	// PlacementSetting names what places the pod, if not spec.podTemplate.
+	PlacementSetting string
+	// SecurityAdvice says what to do if Pod Security refuses the pod. With it, that is not waited out.
+	SecurityAdvice string
 }
 
 // Output takes what a Job has to say. Its functions are never called at the same time.
@@ -82,11 +87,27 @@ func (r Runner) follow(ctx context.Context, job *batchv1.Job, out Output) error 
 			return cluster.Unavailable(err)
 		}
 	}
-	pod, err := r.awaitStart(ctx, job, out.Note)
-	if err != nil {
-		return err
+	// The Job's own list leaves out the containers that a webhook adds to its pod.
+	spec := job.Spec.Template.Spec
+	for i, c := range slices.Concat(spec.InitContainers, spec.Containers[:1]) {
+		w := watch{Runner: r, job: job, container: c.Name, isInit: i < len(spec.InitContainers)}
+		pod, err := w.awaitStart(ctx, out.Note)
+		if err != nil {
+			return err
+		}
+		if last, err := w.read(ctx, pod, out.Line); last || err != nil {
+			return err
+		}
 	}
-	return r.read(ctx, job, pod, out.Line)
+	return nil
+}
+
+// watch follows one container of a Job's pod.
+type watch struct {
+	Runner
+	job       *batchv1.Job
+	container string
+	isInit    bool
 }
 
 // Remove deletes the Job, and never a later one of its name. Its pod goes soon after.

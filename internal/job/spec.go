@@ -1,4 +1,4 @@
-// Package job runs one container to its end in a team's namespace, as a Job that any worker can adopt.
+// Package job runs one pod to its end in a team's namespace, as a Job that any worker can adopt.
 package job
 
 import (
@@ -56,7 +56,7 @@ func (r Role) Before(rev *revision.Revision) string {
 	return fmt.Sprintf("%s,%s=%s,%s<%d", Of(rev.Ref, 0), labelRole, r, labelRevision, rev.Number)
 }
 
-// New returns a Job that runs the pod's first container once, outside any service mesh.
+// New returns a Job that runs the pod's init containers and its first container once, outside any service mesh.
 // It is named for its role alone, so a namespace has one such at a time.
 func New(namespace string, role Role, pod corev1.PodTemplateSpec) *batchv1.Job {
 	marks := labels.Merge(kube.ManagedLabels(), labels.Set{labelRole: string(role)})
@@ -84,12 +84,17 @@ func New(namespace string, role Role, pod corev1.PodTemplateSpec) *batchv1.Job {
 	}
 }
 
-// For is like [New] for a revision's work: the Job runs as its ServiceAccount, where its pods may run.
-// The name is a hash of the spec and of salt, which is whatever else tells one run from another.
+// For is like [Owned], but the Job runs as the service's ServiceAccount, where its pods may run.
 func For(rev *revision.Revision, role Role, pod corev1.PodTemplateSpec, salt ...string) (*batchv1.Job, error) {
 	if err := place(&pod.Spec, rev); err != nil {
 		return nil, err
 	}
+	return Owned(rev, role, pod, salt...)
+}
+
+// Owned is like [New] for a revision's work. The name is a hash of
+// the spec and of salt, which is whatever else tells one run from another.
+func Owned(rev *revision.Revision, role Role, pod corev1.PodTemplateSpec, salt ...string) (*batchv1.Job, error) {
 	owner := labels.Set{labelKind: rev.Ref.Kind, labelName: rev.Ref.Name, labelRevision: strconv.Itoa(rev.Number)}
 	pod.Labels = labels.Merge(pod.Labels, owner)
 	job := New(rev.Ref.Namespace, role, pod)

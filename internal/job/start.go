@@ -3,6 +3,8 @@ package job
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -16,33 +18,36 @@ import (
 const explainEvery = time.Second
 
 // awaitStart returns the Job's pod once its container has a log.
-func (r Runner) awaitStart(ctx context.Context, job *batchv1.Job, note func(string)) (*corev1.Pod, error) {
-	began := time.Now()
+func (w watch) awaitStart(ctx context.Context, note func(string)) (*corev1.Pod, error) {
+	job, began := w.job, time.Now()
 	explained, told := began, map[string]bool{}
 	var obstacle *fault.Error
 	for {
-		pod, err := r.pod(ctx, job)
+		pod, err := w.pod(ctx, job)
 		if err != nil {
 			return nil, err
 		}
 		if pod != nil {
-			if state := statusOf(pod).State; state.Running != nil || state.Terminated != nil {
+			if state := w.status(pod).State; state.Running != nil || state.Terminated != nil {
 				return pod, nil
 			}
-			if how := loss(pod); how != "" {
+			if how := w.loss(pod); how != "" {
 				return nil, lost(job, how)
 			}
 		}
 		if time.Since(explained) >= explainEvery {
 			explained = time.Now()
-			if obstacle = r.obstacle(ctx, job, pod); obstacle != nil && !told[obstacle.Error()] {
+			if obstacle = w.obstacle(ctx, pod); obstacle != nil && obstacle.Kind == fault.KindPermanent {
+				return nil, obstacle
+			}
+			if obstacle != nil && !told[obstacle.Error()] {
 				told[obstacle.Error()] = true
 				note(obstacle.Error())
 			}
 		}
-		if time.Since(began) >= r.Patience {
+		if time.Since(began) >= w.Patience {
 			obstacle = cmp.Or(obstacle, fault.Transient(fault.PodRefused, "see `kubectl describe job -n %s %s`", job.Namespace, job.Name))
-			return nil, fault.Transient(obstacle.Reason, "%s has not started in %s: %w", describe(job), r.Patience, obstacle)
+			return nil, fault.Transient(obstacle.Reason, "%s has not started in %s: %w", describe(job), w.Patience, obstacle)
 		}
 		if err := Pause(ctx, began); err != nil {
 			return nil, err
@@ -72,27 +77,32 @@ func (r Runner) pod(ctx context.Context, job *batchv1.Job) (*corev1.Pod, error) 
 }
 
 // obstacle says why the Job has no running pod, if the cluster shows it.
-func (r Runner) obstacle(ctx context.Context, job *batchv1.Job, pod *corev1.Pod) *fault.Error {
+func (w watch) obstacle(ctx context.Context, pod *corev1.Pod) *fault.Error {
 	if pod == nil {
-		if why := r.Cluster.Warning(ctx, job, "FailedCreate"); why != "" {
+		why := w.Cluster.Warning(ctx, w.job, "FailedCreate")
+		if _, rule, ok := strings.Cut(why, "violates PodSecurity"); ok && w.SecurityAdvice != "" {
+			return fault.Permanent(fault.PodRefused, "the pod of %s violates PodSecurity%s; %s", describe(w.job), rule, w.SecurityAdvice)
+		}
+		if why != "" {
 			return fault.Transient(fault.PodRefused,
-				"the cluster refuses the pod of %s: %s; create what is missing, or correct the namespace's quota or policy", describe(job), why)
+				"the cluster refuses the pod of %s: %s; create what is missing, or correct the namespace's quota or policy", describe(w.job), why)
 		}
 		return nil
 	}
-	if problem := r.Cluster.VolumeProblem(ctx, pod); problem != nil {
+	if problem := w.Cluster.VolumeProblem(ctx, pod); problem != nil {
 		return problem
 	}
 	if why := cluster.Unschedulable(pod); why != "" {
-		return fault.Transient(fault.Unschedulable, "no node can run pod %s: %s; check the placement in spec.podTemplate, or add a node that fits", pod.Name, why)
+		return fault.Transient(fault.Unschedulable, "no node can run pod %s: %s; check the placement in %s, or add a node that fits",
+			pod.Name, why, cmp.Or(w.PlacementSetting, "spec.podTemplate"))
 	}
-	return cluster.WaitingProblem("pod "+pod.Name, statusOf(pod))
+	return cluster.WaitingProblem("pod "+pod.Name, w.status(pod))
 }
 
-// statusOf is that of the container which does the work, and zero before the pod has one.
-func statusOf(pod *corev1.Pod) corev1.ContainerStatus {
-	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == pod.Spec.Containers[0].Name {
+// status is the container's, and zero before it has one.
+func (w watch) status(pod *corev1.Pod) corev1.ContainerStatus {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if status.Name == w.container {
 			return status
 		}
 	}
@@ -100,7 +110,7 @@ func statusOf(pod *corev1.Pod) corev1.ContainerStatus {
 }
 
 // loss says how the cluster took the pod away, or is "".
-func loss(pod *corev1.Pod) string {
+func (w watch) loss(pod *corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue {
 			return "its pod was disrupted: " + cluster.Clause(cmp.Or(c.Message, c.Reason))
@@ -111,7 +121,7 @@ func loss(pod *corev1.Pod) string {
 		return "its pod was deleted"
 	case pod.Status.Reason != "":
 		return "its pod was lost: " + cluster.Clause(cmp.Or(pod.Status.Message, pod.Status.Reason))
-	case statusOf(pod).State.Terminated == nil && cluster.Ended(pod):
+	case w.status(pod).State.Terminated == nil && cluster.Ended(pod):
 		return "its pod ended before the work did"
 	}
 	return ""

@@ -3,9 +3,13 @@ package builtin
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/engine"
+	"github.com/slipway-ml/slipway/internal/engine/buildjob"
+	"github.com/slipway-ml/slipway/internal/engine/buildkit"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/inputs"
 	"github.com/slipway-ml/slipway/internal/revision"
@@ -13,11 +17,28 @@ import (
 )
 
 // New returns an engine that the operator has set up. It makes no connection.
-func New(_ config.Config, _ *inputs.Inputs, name spec.Engine) (engine.Engine, error) {
-	return nil, fault.Permanent(fault.Unsupported, "the engine %s is not set up", name)
+func New(cfg config.Config, in *inputs.Inputs, name spec.Engine) (engine.Engine, error) {
+	if !slices.Contains(cfg.Engines(), name) {
+		return nil, fault.Permanent(fault.Unsupported, "the engine %q is not set up; have the operator do that, as docs/dockerfiles.md describes", name)
+	}
+	if cfg.Target == config.TargetKubernetes && in.Cluster == nil {
+		return nil, errors.New("an engine needs the cluster, for its Secrets")
+	}
+	asJob := func(kind buildjob.Kind) engine.Engine {
+		return buildjob.Engine{Kind: kind, Config: cfg, Inputs: in}
+	}
+	return map[spec.Engine]engine.Engine{
+		spec.EngineDaemon:   buildkit.Daemon{Config: cfg, Cluster: in.Cluster},
+		spec.EngineBuildKit: asJob(buildjob.BuildKit(cfg.Build.BuildKit)),
+		spec.EngineRootless: asJob(buildjob.Rootless(cfg.Build.Rootless)),
+		spec.EngineKaniko:   asJob(buildjob.Kaniko(cfg.Build.Kaniko)),
+	}[name], nil
 }
 
 // Cancel deletes the build Jobs of the service's earlier revisions, and with includingOwn this one's too.
-func Cancel(_ context.Context, _ config.Config, _ *inputs.Inputs, _ *revision.Revision, includingOwn bool) error {
-	return nil
+func Cancel(ctx context.Context, cfg config.Config, in *inputs.Inputs, rev *revision.Revision, includingOwn bool) error {
+	if in.Cluster == nil || !slices.ContainsFunc(cfg.Engines(), func(e spec.Engine) bool { return e != spec.EngineDaemon }) {
+		return nil
+	}
+	return buildjob.Cancel(ctx, in.Cluster, rev, includingOwn)
 }

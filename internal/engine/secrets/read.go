@@ -1,4 +1,4 @@
-// Package secrets reads a build's secrets, and keeps their values out of what it says.
+// Package secrets reads the values of build secrets.
 package secrets
 
 import (
