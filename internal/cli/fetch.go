@@ -52,7 +52,7 @@ out: the model is then a read-only tree in the store, whose path is printed.`,
   # Keep the files in a store, so that no later fetch downloads them again
   slipway fetch hf://openai-community/gpt2 --store ~/.cache/models`,
 		Args: func(_ *cobra.Command, args []string) error {
-			needsDir := o.store == "" && o.pin == "" && !o.probe
+			needsDir := o.store == "" && o.pin == "" && !o.probe && o.push.repository == ""
 			if len(args) == 0 || len(args) > 2 || len(args) == 1 && needsDir || args[0] == "" || args[len(args)-1] == "" {
 				return errors.New("fetch takes a URI and a DIR, or a URI and --store")
 			}

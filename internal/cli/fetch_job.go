@@ -39,6 +39,10 @@ func (a *app) fetchAsJob(ctx context.Context, o fetchOptions) error {
 	}
 	log := &jobLog{app: a}
 	f.engine.Log, f.engine.Progress = log.note, log.progress
+	if o.push.repository != "" {
+		pushed, err := f.pushImage(ctx, func(layer api.Layer) { log.print(api.JobLine{Layer: &layer}) })
+		return a.endJob(api.JobLine{Fetched: &pushed}, err)
+	}
 	return a.endJob(f.runJob(ctx))
 }
 
@@ -65,10 +69,12 @@ type jobLog struct {
 	last time.Time
 }
 
-func (l *jobLog) note(text string) {
+func (l *jobLog) note(text string) { l.print(api.JobLine{Note: text}) }
+
+func (l *jobLog) print(line api.JobLine) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_ = l.app.printJSON(api.JobLine{Note: text})
+	_ = l.app.printJSON(line)
 }
 
 func (l *jobLog) progress(done, total int64) {

@@ -44,6 +44,7 @@ type fetchOptions struct {
 	listing, pin, report  string
 	known                 string
 	plainHTTP, probe, job bool
+	push                  pushOptions
 }
 
 func (o *fetchOptions) register(cmd *cobra.Command) {
@@ -69,6 +70,7 @@ func (o *fetchOptions) register(cmd *cobra.Command) {
 	for _, name := range []string{"secret", "setting", "listing", "pin", "known", "probe", "plain-http", "report", "job"} {
 		flags.Lookup(name).Hidden = true
 	}
+	o.push.register(flags)
 }
 
 func (o fetchOptions) check() error {
@@ -90,6 +92,8 @@ func (o fetchOptions) check() error {
 		return errors.New("--pin goes with neither --listing nor --probe")
 	case (o.pin != "" || o.probe) && (!o.job || o.dir != "" || o.store != ""):
 		return errors.New("--pin and --probe need --job, and take neither a DIR nor --store")
+	case o.push.repository != "" && (!o.job || o.listing == "" || o.probe || o.dir != "" || o.store != ""):
+		return errors.New("--push needs --job and --listing, and takes no DIR, --store or --probe")
 	case slices.ContainsFunc(o.settings, func(s string) bool { return strings.Index(s, "=") < 1 }):
 		return errors.New("--setting takes NAME=VALUE")
 	}

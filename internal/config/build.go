@@ -27,6 +27,8 @@ type Build struct {
 	Secrets     Part[[]spec.BuildSecret] `yaml:"secrets"`
 	Job         Part[spec.BuildJob]      `yaml:"job"`
 	Python      Python                   `yaml:"python"`
+	// WeightsBase, if set, lies under the weights of delivery: image. KServe's modelcar needs a shell there.
+	WeightsBase string `yaml:"weightsBase"`
 }
 
 // Daemon is a BuildKit that runs already.

@@ -3,6 +3,7 @@ package fetchjob
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -24,6 +25,7 @@ const (
 	rolePin     job.Role = "pin"
 	roleProbe   job.Role = "probe"
 	roleSeed    job.Role = "seed"
+	rolePack    job.Role = "pack"
 	roleCollect job.Role = "gc"
 )
 
@@ -74,10 +76,17 @@ func (r *Runner) Probe(ctx context.Context, rev *revision.Revision, m spec.Model
 	return err
 }
 
-// Cancel deletes the Jobs of a revision that was superseded or deleted. With 0 it deletes
+// Cancel deletes the Jobs that read a revision's models, and leaves its build alone. With 0 it deletes
 // every Job of the service, and a claim that Slipway made and that never got a volume.
 func (r *Runner) Cancel(ctx context.Context, ref events.Ref, revision int) error {
-	if err := r.jobs.RemoveAll(ctx, ref.Namespace, job.Of(ref, revision)); err != nil || revision > 0 {
+	if revision > 0 {
+		var err error
+		for _, role := range []job.Role{rolePin, roleProbe, roleSeed, rolePack} {
+			err = errors.Join(err, r.jobs.RemoveAll(ctx, ref.Namespace, job.Of(ref, revision)+","+role.Selector()))
+		}
+		return err
+	}
+	if err := r.jobs.RemoveAll(ctx, ref.Namespace, job.Of(ref, 0)); err != nil {
 		return err
 	}
 	return r.dropUnboundClaim(ctx, ref.Namespace)
@@ -133,10 +142,13 @@ func basePod(defaults revision.Defaults) (pod corev1.PodTemplateSpec) {
 }
 
 func mountStore(pod *corev1.PodSpec, claim string) {
-	const volume = "store"
-	fetchpod.AddVolume(pod, volume, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}})
+	mount(pod, "store", storeDir, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}})
+}
+
+func mount(pod *corev1.PodSpec, volume, dir string, source corev1.VolumeSource) {
+	fetchpod.AddVolume(pod, volume, source)
 	c := &pod.Containers[0]
-	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: storeDir})
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: dir})
 }
 
 func wrongResult(role job.Role) error {

@@ -11,10 +11,11 @@ import (
 	"github.com/slipway-ml/slipway/internal/job"
 )
 
-// Output takes what a Job says while it runs. Either function may be nil.
+// Output takes what a Job says while it runs. Any function may be nil.
 type Output struct {
 	Note     func(string)
 	Progress func(done, total int64)
+	Layer    func(api.Layer)
 }
 
 func (o Output) note(text string) {
@@ -34,6 +35,9 @@ func (r *Runner) follow(ctx context.Context, live *batchv1.Job, out Output) (las
 		out.note(line.Note)
 		if out.Progress != nil && line.Total > 0 {
 			out.Progress(line.Done, line.Total)
+		}
+		if out.Layer != nil && line.Layer != nil {
+			out.Layer(*line.Layer)
 		}
 		last = line
 		return line.Failure != nil || line.Fetched != nil || line.Pinned != "" || line.Collected != nil

@@ -18,11 +18,12 @@ import (
 const maxExpansions = 3
 
 // Seed puts the pinned files into the namespace's store claim, which it makes or expands.
-// digest is what those files are known to give, if anything, and never the document's word. While gc runs there, the error says to wait.
-func (r *Runner) Seed(ctx context.Context, rev *revision.Revision, m spec.Model, from revision.Files, digest string, out Output) (api.Fetched, error) {
-	args := slices.Concat([]string{from.URI, "--store", storeDir}, fetchpod.Listing(rev.Defaults, from), fetchpod.Checks(m, digest))
-	if digest != "" {
-		args = append(args, "--known", digest)
+// known.Digest is what known.From is known to give, if anything, and never the document's word. While gc runs there, the error says to wait.
+func (r *Runner) Seed(ctx context.Context, rev *revision.Revision, m spec.Model, known revision.Model, out Output) (api.Fetched, error) {
+	from := known.From
+	args := slices.Concat([]string{from.URI, "--store", storeDir}, fetchpod.Listing(rev.Defaults, from), fetchpod.Checks(m, known))
+	if known.Digest != "" {
+		args = append(args, "--known", known.Digest)
 	}
 	// A seeder that died could not cancel the Jobs of the revision that this one superseded.
 	if err := r.jobs.RemoveAll(ctx, rev.Ref.Namespace, roleSeed.Before(rev)); err != nil {

@@ -17,15 +17,16 @@ func Listing(defaults revision.Defaults, from revision.Files) []string {
 	return []string{"--listing", defaults.Artifacts + "@" + from.Listing}
 }
 
-// Checks returns the flags that have a fetch check and unpack a model. digest is what an earlier stage found, if any.
-func Checks(m spec.Model, digest string) (flags []string) {
-	if m.SHA256 != "" {
+// Checks returns the flags that have a fetch check and unpack a model. known is what an earlier stage found, if anything.
+func Checks(m spec.Model, known revision.Model) (flags []string) {
+	// A copy is unpacked, and checked against sha256, already.
+	if m.SHA256 != "" && !known.Copied {
 		flags = append(flags, "--sha256", m.SHA256)
 	}
-	if digest := cmp.Or(digest, m.Digest); digest != "" {
+	if digest := cmp.Or(known.Digest, m.Digest); digest != "" {
 		flags = append(flags, "--digest", digest)
 	}
-	if m.Unpack {
+	if m.Unpack && !known.Copied {
 		flags = append(flags, "--unpack")
 	}
 	return flags

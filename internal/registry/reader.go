@@ -67,6 +67,12 @@ func (r *Reader) locate(reference string) (repository, string, error) {
 	return repository{endpoint: r.endpoint, name: ref.Context()}, ref.Identifier(), nil
 }
 
+// Artifacts reaches the artifact repository of any installation, for reading.
+func (r *Reader) Artifacts(repositoryName string) (*Artifacts, error) {
+	repo, _, err := r.locate(repositoryName)
+	return &Artifacts{name: repositoryName, repo: repo}, err
+}
+
 // Manifest reads what a reference names. Of an index it takes the entry for
 // Linux on this machine's architecture, or else the only one.
 func (r *Reader) Manifest(ctx context.Context, reference string) (Manifest, error) {

@@ -1,6 +1,7 @@
 package seeder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,14 +38,21 @@ type outcome struct {
 var deliveries = map[spec.Delivery]func(*job, context.Context) (outcome, error){
 	spec.DeliveryInit:            (*job).forInit,
 	spec.DeliveryVolume:          (*job).toVolume,
+	spec.DeliveryBake:            (*job).toImage,
+	spec.DeliveryImage:           (*job).toImage,
 	revision.DeliveryClaim:       (*job).unchecked,
 	revision.DeliveryInitializer: (*job).unchecked,
 }
 
 func (j *job) deliver(ctx context.Context) (outcome, error) {
 	deliver := (*job).toStore
-	if j.rev.Defaults.Target == config.TargetKubernetes {
+	switch {
+	case j.rev.Defaults.Target == config.TargetKubernetes:
 		deliver = deliveries[j.rev.Delivery(j.model)]
+	case j.needsImage() && j.rev.Spec().Deploys():
+		deliver = (*job).toStoreAndImage
+	case j.needsImage():
+		deliver = (*job).toImage
 	}
 	if j.rev.Defaults.Target != j.Config.Target || deliver == nil {
 		return outcome{}, fault.Permanent(fault.Unsupported,
@@ -52,6 +60,9 @@ func (j *job) deliver(ctx context.Context) (outcome, error) {
 	}
 	result, err := deliver(j, ctx)
 	result.model.Name, result.access = j.model.Name, j.rev.Access[j.model.Name]
+	if !j.needsImage() {
+		result.model.Image, result.model.Form = "", "" // An earlier revision's, of another delivery.
+	}
 	return result, err
 }
 
@@ -83,6 +94,27 @@ func (j *job) pinned(ctx context.Context) (transfer.Request, error) {
 	}
 	listing, err := j.listing(ctx, pin)
 	return inputs.Transfer(j.model, pin.URI, listing), err
+}
+
+// request says how to read the model again, if an earlier revision found known, and else for the first time.
+func (j *job) request(ctx context.Context, known revision.Model) (req transfer.Request, err error) {
+	if known.Copied {
+		req.URI = known.From.URI
+		req.Listing, err = j.listing(ctx, known.From)
+	} else {
+		req, err = j.pinned(ctx)
+	}
+	// The same pin must give the same bytes, even from an origin that keeps no versions.
+	req.Digest = cmp.Or(known.Digest, req.Digest)
+	return req, err
+}
+
+// firstCheck is how a model counts as verified: a digest that Slipway itself once computed makes the first check no stronger.
+func firstCheck(known revision.Model, now events.Verified) events.Verified {
+	if known.Verified == "" || known.Verified == events.VerifiedAtStart {
+		return now
+	}
+	return known.Verified
 }
 
 func (j *job) pinExternal(ctx context.Context) (transfer.Request, error) {

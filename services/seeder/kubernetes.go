@@ -56,20 +56,12 @@ func (j *job) toVolume(ctx context.Context) (outcome, error) {
 		known.model.Verified = mounted.Verified
 		return j.atHand(known.model), err
 	}
-	m := j.model
-	if known.model.Copied {
-		m.SHA256, m.Unpack = "", false
-	}
-	fetched, err := j.inputs.Jobs.Seed(ctx, j.rev, m, known.model.From, known.model.Digest, j.out)
+	fetched, err := j.inputs.Jobs.Seed(ctx, j.rev, j.model, known.model, j.out)
 	if err != nil {
 		return outcome{}, err
 	}
-	// A digest that Slipway itself once computed makes the first check no stronger.
-	if earlier := known.model.Verified; earlier != "" && earlier != events.VerifiedAtStart {
-		fetched.Verified = earlier
-	}
 	result := j.stored(known.model.From, transfer.Result{
-		Digest: fetched.Digest, Files: fetched.Files, Bytes: fetched.Bytes, Fetched: fetched.FetchedBytes, Verified: fetched.Verified,
+		Digest: fetched.Digest, Files: fetched.Files, Bytes: fetched.Bytes, Fetched: fetched.FetchedBytes, Verified: firstCheck(known.model, fetched.Verified),
 	})
 	result.model.Copied = known.model.Copied
 	return result, nil
@@ -95,14 +87,16 @@ func (j *job) servedFromVolume(ctx context.Context, digest string) (found revisi
 
 // reachable returns the model at a place that pods can read, with as much as is known of it already.
 func (j *job) reachable(ctx context.Context) (outcome, error) {
-	if inherited, ok := j.rev.Inherited[j.model.Name]; ok {
+	// What went into an image was read where it lay, which may be where no pod can.
+	inherited, ok := j.rev.Inherited[j.model.Name]
+	if ok && !isFile(inherited.From.URI) {
 		return outcome{model: inherited}, nil
 	}
-	req, err := j.pinned(ctx)
+	req, err := j.request(ctx, inherited)
 	if err != nil {
 		return outcome{}, err
 	}
-	if strings.HasPrefix(strings.ToLower(req.URI), "file://") {
+	if isFile(req.URI) {
 		return j.copyToRegistry(ctx, req)
 	}
 	from := inputs.Pin(req.URI, req.Listing)
@@ -112,6 +106,8 @@ func (j *job) reachable(ctx context.Context) (outcome, error) {
 	}
 	return outcome{model: model}, transfer.Check(req)
 }
+
+func isFile(uri string) bool { return strings.HasPrefix(strings.ToLower(uri), "file://") }
 
 // copyToRegistry uploads files that only this process can see.
 func (j *job) copyToRegistry(ctx context.Context, req transfer.Request) (outcome, error) {

@@ -23,13 +23,9 @@ func (j *job) toStore(ctx context.Context) (outcome, error) {
 	if _, stored := st.Tree(inherited.Digest); ok && stored {
 		return j.atHand(inherited), nil
 	}
-	req, err := j.pinned(ctx)
+	req, err := j.request(ctx, inherited)
 	if err != nil {
 		return outcome{}, err
-	}
-	if ok {
-		// The same pin must give the same bytes, even from an origin that keeps no versions.
-		req.Digest = inherited.Digest
 	}
 	engine, err := j.engine(ctx, req.URI)
 	if err != nil {
@@ -39,8 +35,6 @@ func (j *job) toStore(ctx context.Context) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	if ok {
-		result.Verified = inherited.Verified // a digest of Slipway's own makes the first check no stronger
-	}
+	result.Verified = firstCheck(inherited, result.Verified)
 	return j.stored(inputs.Pin(req.URI, req.Listing), result), nil
 }

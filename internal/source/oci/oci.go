@@ -1,4 +1,4 @@
-// Package oci reads oci:// URIs: images that keep a model under /models, and CNCF ModelPack artifacts.
+// Package oci reads oci:// URIs: images that keep a model under /models, CNCF ModelPack artifacts, and Slipway's uploads.
 package oci
 
 import (
@@ -15,12 +15,18 @@ import (
 	"github.com/slipway-ml/slipway/internal/source/web"
 )
 
-type images struct{ reader *registry.Reader }
+type images struct {
+	reader  *registry.Reader
+	uploads *uploads
+}
 
 // New returns the source of oci:// URIs. What lies under the address of
 // platform, which may be nil, is read through it as the namespace.
 func New(transport *http.Transport, credentials source.Credentials, platform *registry.Client, namespace string) source.Source {
-	return images{&registry.Reader{
+	if platform == nil {
+		platform = podPlatform(credentials)
+	}
+	reader := &registry.Reader{
 		Platform: platform, Namespace: namespace,
 		Transport:  transport,
 		Keychain:   keychain{credentials},
@@ -28,10 +34,16 @@ func New(transport *http.Transport, credentials source.Credentials, platform *re
 		MayBePlain: func(host string) bool { return mayBePlain(credentials, host) },
 		LoginHint:  "check the name, or " + credentials.Advice("a Docker config (.dockerconfigjson or "+source.DockerConfigJSON+")"),
 		PlainHint:  "to allow that, set " + PlainHTTPVariable + " to its host among the credentials",
-	}}
+	}
+	return images{reader, &uploads{reader: reader}}
 }
 
 func (s images) Resolve(ctx context.Context, uri string) (source.Listing, error) {
+	if upload, err := s.uploads.find(uri); err != nil {
+		return source.Listing{}, err
+	} else if upload != nil {
+		return upload.resolve(ctx, uri)
+	}
 	m, err := s.reader.Manifest(ctx, reference(uri))
 	if err != nil {
 		return source.Listing{}, explain(uri, err)
@@ -47,6 +59,11 @@ func (s images) Resolve(ctx context.Context, uri string) (source.Listing, error)
 func (s images) Open(ctx context.Context, uri string, file source.File, offset, length int64) (io.ReadCloser, error) {
 	if length == 0 {
 		return http.NoBody, nil
+	}
+	if upload, err := s.uploads.find(uri); err != nil {
+		return nil, err
+	} else if upload != nil {
+		return upload.open(ctx, uri, file, offset, length)
 	}
 	resp, err := s.reader.GetBlob(ctx, reference(uri), file.Checksum, web.Range(file, offset, length)) //nolint:bodyclose // Body takes it over.
 	if err != nil {

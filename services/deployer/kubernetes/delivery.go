@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/fetchpod"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/weights"
 	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
@@ -25,13 +26,16 @@ type delivery struct {
 	onNode int64
 }
 
-// deliverModels mounts each model, read-only, in the server.
+// deliverModels mounts each model that is not baked in, read-only, in the server.
 func deliverModels(pod *corev1.PodTemplateSpec, rev *revision.Revision) error {
 	d, models := delivery{pod: pod, rev: rev}, rev.Spec().Models
 	for _, seeded := range rev.Models {
 		i := slices.IndexFunc(models, func(m spec.Model) bool { return m.Name == seeded.Name })
 		if i < 0 {
 			return fault.Permanent(fault.InternalError, "model %q was seeded but is not in the document", seeded.Name)
+		}
+		if rev.Delivery(models[i]) == spec.DeliveryBake {
+			continue
 		}
 		mount, err := d.deliver(models[i], seeded)
 		if err != nil {
@@ -54,6 +58,15 @@ func (d *delivery) deliver(m spec.Model, seeded revision.Model) (corev1.VolumeMo
 				"model %q is in no store; use delivery: init, or have the operator set kubernetes.store.claim or kubernetes.store.storageClass", m.Name)
 		}
 		return d.fromClaim(defaults.StoreClaim, fetchpod.TreePath(seeded.Digest)), nil
+	case spec.DeliveryImage:
+		if seeded.Image == "" {
+			return corev1.VolumeMount{}, fault.Permanent(fault.InternalError, "model %q has no image; give all four processes the same version", m.Name)
+		}
+		volume := kube.Name("model-" + m.Name)
+		fetchpod.AddVolume(&d.pod.Spec, volume, corev1.VolumeSource{
+			Image: &corev1.ImageVolumeSource{Reference: seeded.Image, PullPolicy: corev1.PullIfNotPresent},
+		})
+		return corev1.VolumeMount{Name: volume, SubPath: weights.ImageDir[1:]}, nil
 	case revision.DeliveryClaim:
 		claim, subPath, _ := strings.Cut(m.URI[len("pvc://"):], "/")
 		return d.fromClaim(claim, path.Clean("/" + subPath)[1:]), nil
@@ -72,7 +85,7 @@ func (d *delivery) deliver(m spec.Model, seeded revision.Model) (corev1.VolumeMo
 		c, err := fetchpod.Initializer(d.pod, name, defaults.Initializers[m.Scheme()], defaults.Fetch, d.rev.Access[m.Name], m.URI, fetchDir)
 		return d.filledBy(c, m), err
 	default:
-		return corev1.VolumeMount{}, fault.Permanent(fault.Unsupported, "model %q: delivery %q is not available; use volume or init", m.Name, how)
+		return corev1.VolumeMount{}, fault.Permanent(fault.Unsupported, "model %q: delivery %q is not one that this deployer knows; give all four processes the same version", m.Name, how)
 	}
 }
 
@@ -111,10 +124,6 @@ func (d *delivery) reserve(c *corev1.Container, bytes int64) {
 }
 
 func fetchArgs(m spec.Model, seeded revision.Model, defaults revision.Defaults) []string {
-	if seeded.Copied {
-		// A copy is unpacked, and checked against sha256, already.
-		m.SHA256, m.Unpack = "", false
-	}
 	return slices.Concat([]string{seeded.From.URI, fetchDir}, fetchpod.Listing(defaults, seeded.From),
-		[]string{"--report", corev1.TerminationMessagePathDefault}, fetchpod.Checks(m, seeded.Digest))
+		[]string{"--report", corev1.TerminationMessagePathDefault}, fetchpod.Checks(m, seeded))
 }

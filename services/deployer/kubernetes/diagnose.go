@@ -106,7 +106,7 @@ func (r rollout) podFindings(pod *corev1.Pod, now time.Time) []finding {
 
 func (r rollout) containerFinding(pod *corev1.Pod, status corev1.ContainerStatus, now time.Time) finding {
 	who := "container " + status.Name + " of pod " + pod.Name
-	if problem := cluster.WaitingProblem(who, status); problem != nil {
+	if problem := cmp.Or(imageVolumeProblem(pod, status), cluster.WaitingProblem(who, status)); problem != nil {
 		return finding{problem: problem}
 	}
 	isInit := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == status.Name })

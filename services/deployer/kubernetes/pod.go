@@ -43,10 +43,8 @@ func renderPod(rev *revision.Revision) (corev1.PodTemplateSpec, error) {
 		ServiceAccountName: s.ServiceAccountName,
 		// A Service named "model" would otherwise set MODEL_PORT and the like in every pod.
 		EnableServiceLinks: new(false),
+		ImagePullSecrets:   pullSecrets(rev),
 		Containers:         []corev1.Container{renderServer(s, rev.Image.Ref)},
-	}
-	if secret := rev.Defaults.RegistrySecret; secret != "" {
-		pod.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: secret}}
 	}
 	if err := deliverModels(&pod, rev); err != nil {
 		return pod, err
@@ -66,6 +64,19 @@ func renderPod(rev *revision.Revision) (corev1.PodTemplateSpec, error) {
 	sum := sha256.Sum256(encoded)
 	pod.Annotations = labels.Merge(pod.Annotations, map[string]string{annotationTemplate: hex.EncodeToString(sum[:10])})
 	return pod, nil
+}
+
+func pullSecrets(rev *revision.Revision) (secrets []corev1.LocalObjectReference) {
+	names := []string{rev.Defaults.RegistrySecret}
+	if build := rev.Document.Spec.Build; build != nil && build.Push != nil {
+		names = append(names, build.Push.Secret)
+	}
+	for _, name := range slices.Compact(names) {
+		if name != "" {
+			secrets = append(secrets, corev1.LocalObjectReference{Name: name})
+		}
+	}
+	return secrets
 }
 
 func renderServer(s spec.ServiceSpec, image string) corev1.Container {

@@ -61,6 +61,9 @@ func (t *Target) Prepare(ctx context.Context, rev *revision.Revision) error {
 	if err != nil {
 		return err
 	}
+	if err := t.checkImageVolumes(ctx, m.deployment); err != nil {
+		return err
+	}
 	for _, want := range m.objects() {
 		if err := t.cluster.Client.DryRun(ctx, want, live[want.Resource]); err != nil {
 			return explain(want, err)
