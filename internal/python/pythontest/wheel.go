@@ -67,3 +67,26 @@ func (w Wheel) Bytes() []byte {
 	_ = out.Close()
 	return archive.Bytes()
 }
+
+const backend = `import os, zipfile
+def write(directory, name, text):
+    with zipfile.ZipFile(directory + "/own-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(name, text)
+        wheel.writestr("own-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: own\nVersion: 1\nRequires-Dist: %s\n")
+        wheel.writestr("own-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("own-1.dist-info/RECORD", "")
+    open("built", "w").close()
+    return "own-1-py3-none-any.whl"
+def build_wheel(directory, *args, **options): return write(directory, "own.py", open("src/own.py").read())
+def build_editable(directory, *args, **options): return write(directory, "own.pth", os.path.abspath("src"))
+`
+
+// Package gives, in turn, the paths and texts of a project with the module own, which
+// builds with nothing from an index, and whose one requirement only building tells.
+func Package(requirement string) []string {
+	return []string{
+		"pyproject.toml", "[project]\nname = 'own'\nversion = '1'\ndynamic = ['dependencies']\n[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n",
+		"backend.py", fmt.Sprintf(backend, requirement),
+		"src/own.py", "NAME = 'own'\n",
+	}
+}
