@@ -1,5 +1,7 @@
 package config
 
+import "maps"
+
 // Registry holds built images, uploads and listings.
 type Registry struct {
 	// Address is HOST[:PORT][/PREFIX]. Each namespace's repositories lie under it.
@@ -28,14 +30,19 @@ type Registry struct {
 	CreateRepositories bool `yaml:"createRepositories"`
 }
 
-// PodEnv returns the settings that slipway needs in a tenant's pod, as variables. None is secret.
+// The variables that bring these settings to slipway in a tenant's pod.
+const (
+	RegistryAddressVariable     = "SLIPWAY_REGISTRY_ADDRESS"
+	RegistryPullAddressVariable = "SLIPWAY_REGISTRY_PULL_ADDRESS"
+	RegistryIdentityVariable    = "SLIPWAY_REGISTRY_IDENTITY"
+)
+
+// PodEnv returns what slipway in a tenant's pod cannot tell from a reference, which is mostly nothing. None of it is secret.
 func (r Registry) PodEnv() map[string]string {
-	env := map[string]string{}
-	if r.Identity != "" {
-		env["SLIPWAY_REGISTRY_IDENTITY"] = r.Identity
+	if r.PullAddress == "" && r.Identity == "" {
+		return nil
 	}
-	if r.PullAddress != "" {
-		env["SLIPWAY_REGISTRY_ADDRESS"], env["SLIPWAY_REGISTRY_PULL_ADDRESS"] = r.Address, r.PullAddress
-	}
+	env := map[string]string{RegistryAddressVariable: r.Address, RegistryPullAddressVariable: r.PullAddress, RegistryIdentityVariable: r.Identity}
+	maps.DeleteFunc(env, func(_, value string) bool { return value == "" })
 	return env
 }

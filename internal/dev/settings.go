@@ -14,6 +14,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/netguard"
+	"github.com/slipway-ml/slipway/internal/registry"
 )
 
 const (
@@ -82,8 +84,13 @@ func checkConfig(cfg config.Config) error {
 			return badInput("--listen %q is not HOST:PORT, such as %s", cfg.API.Listen, defaultListen)
 		}
 	}
-	cfg.Registry.Address = cmp.Or(cfg.Registry.Address, "embedded")
+	if cfg.Registry.Address == "" {
+		cfg.Registry = embeddedRegistry(cfg.Registry, "localhost", "token")
+	}
 	if err := cfg.Validate(); err != nil {
+		return badInput("%w", err)
+	}
+	if _, err := registry.New(cfg.Registry, netguard.Open()); err != nil {
 		return badInput("%w", err)
 	}
 	return nil
@@ -95,10 +102,17 @@ func withEndpoints(cfg config.Config, id identity, etcd string, scale map[string
 	cfg.NATS = config.NATS{URL: "nats://" + id.Token + "@" + id.NATS, Replicas: 1, MaxAge: cfg.NATS.MaxAge}
 	cfg.Etcd = config.Etcd{Endpoints: []string{etcd}, Prefix: cfg.Etcd.Prefix, LeaseTTL: cfg.Etcd.LeaseTTL}
 	if id.OwnRegistry {
-		cfg.Registry.Address, cfg.Registry.PlainHTTP = id.Registry, true
-		cfg.Registry.Username, cfg.Registry.Password = registryUser, id.Token
+		cfg.Registry = embeddedRegistry(cfg.Registry, id.Registry, id.Token)
 	}
 	return cfg
+}
+
+// embeddedRegistry keeps of the settings only those that are not about another registry's address or login.
+func embeddedRegistry(given config.Registry, address, token string) config.Registry {
+	return config.Registry{
+		Address: address, PlainHTTP: true, Username: registryUser, Password: token,
+		PlainHosts: given.PlainHosts, Naming: given.Naming, Shared: given.Shared,
+	}
 }
 
 // writeConfig avoids the name config.yaml, which may be the user's own file.

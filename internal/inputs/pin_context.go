@@ -92,6 +92,9 @@ func (in *Inputs) pinByJob(ctx context.Context, rev *revision.Revision, m spec.M
 	if o.Nonce == "" {
 		return source.Listing{}, ErrNeedsJob
 	}
+	if err := in.Registry.Prepare(ctx, in.Registry.Artifacts(rev.Ref.Namespace).Repository()); err != nil {
+		return source.Listing{}, err
+	}
 	digest, err := in.Jobs.Pin(ctx, rev.WithAccess(m.Name, access), m, uri, o.Nonce, o.Output)
 	if err != nil {
 		return source.Listing{}, err

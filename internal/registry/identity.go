@@ -16,9 +16,6 @@ import (
 	"github.com/slipway-ml/slipway/internal/source/bucket"
 )
 
-// identityVariable brings registry.identity to a pod.
-const identityVariable = "SLIPWAY_REGISTRY_IDENTITY"
-
 // identity is a process's cloud identity, as a login for one registry.
 type identity struct {
 	*cloud.Identity

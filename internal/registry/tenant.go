@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/dockerconfig"
 	"github.com/slipway-ml/slipway/internal/fault"
-	"github.com/slipway-ml/slipway/internal/netguard"
 )
 
 // Logins are a tenant's, for what lies outside the platform's addresses.
@@ -78,31 +76,6 @@ func (l Logins) find(ctx context.Context, repo name.Repository) (authn.Authentic
 	// A broken helper must not keep a public image from being read. A refusal points to it.
 	login, _ := dockerconfig.Own(ctx, repo)
 	return authenticator(login), nil
-}
-
-// OpenAsUser returns a client for slipway in a tenant's pod, where the platform's registry
-// is at addr. It logs in with the given Docker configs and the pod's own, for which it runs no
-// helper, or else with the pod's cloud identity. It may read and write whatever those allow.
-func OpenAsUser(addr string, plainHTTP []string, dockerConfigs [][]byte) (*Client, error) {
-	c := &Client{guarded: netguard.Open().Transport(), naming: naming{separator: "/"}, asUser: true}
-	var err error
-	if c.direct, err = parseAddress(addr); err == nil {
-		c.pull = c.direct
-		c.own, err = c.ownEndpoint(listed(plainHTTP, c.direct.registry.RegistryStr()), os.Getenv(identityVariable))
-	}
-	if err != nil {
-		return nil, fault.Permanent(fault.InvalidRequest, "the registry cannot be used: %w", err)
-	}
-	c.own.logins = func(ctx context.Context, repo name.Repository) (authn.Authenticator, error) {
-		// The file is read afresh, since the kubelet replaces it.
-		return Logins{DockerConfigs: slices.Concat(dockerConfigs, [][]byte{dockerconfig.File()})}.find(ctx, repo)
-	}
-	c.own.loginHint = "check the Docker config's entry for it, which a pod gets from kubernetes.registrySecret"
-	c.own.plainHint = "if it has no TLS, pass --plain-http"
-	c.foreign = c.tenantEndpoint(Logins{PlainHTTP: plainHTTP})
-	c.foreign.logins = c.own.logins
-	c.foreign.identity = identitiesOf(processCredentials(), c.foreign.reach)
-	return c, nil
 }
 
 func listed(hosts []string, host string) bool {

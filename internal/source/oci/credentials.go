@@ -11,8 +11,10 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
+	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/dockerconfig"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/registry"
 	"github.com/slipway-ml/slipway/internal/source"
 )
 
@@ -31,6 +33,17 @@ func mayBePlain(c source.Credentials, host string) bool {
 	listed := strings.Split(c.Get(PlainHTTPVariable)+","+c.Get(insecureVariable), ",")
 	return all || addr.IsLoopback() || strings.EqualFold(hostname, "localhost") ||
 		slices.ContainsFunc(listed, func(entry string) bool { return strings.EqualFold(strings.TrimSpace(entry), host) })
+}
+
+// podPlatform returns the client for the platform's registry in a pod that has been told of it, or nil.
+// Such a pod cannot read a URI at the nodes' address as it is, or tell which cloud logs in.
+func podPlatform(c source.Credentials) *registry.Client {
+	if !c.Ambient || c.Get(config.RegistryPullAddressVariable, config.RegistryIdentityVariable) == "" {
+		return nil
+	}
+	plain, configs := strings.Split(c.Get(PlainHTTPVariable), ","), [][]byte{[]byte(c.Get(source.DockerConfigJSON))}
+	client, _ := registry.OpenAsUser(c.Get(config.RegistryAddressVariable), plain, configs) // The platform has checked its settings.
+	return client
 }
 
 // keychain finds the login for one repository.
@@ -54,8 +67,8 @@ func (k keychain) find(ctx context.Context, target authn.Resource) (authn.AuthCo
 	if login != (authn.AuthConfig{}) || err != nil || !c.Ambient {
 		return login, err
 	}
-	config, _ := os.ReadFile(c.Get(configFileVariable)) // Without it, the refusal says what is missing.
-	if login, err = k.search(configFileVariable, config, target); login != (authn.AuthConfig{}) || err != nil {
+	file, _ := os.ReadFile(c.Get(configFileVariable)) // Without it, the refusal says what is missing.
+	if login, err = k.search(configFileVariable, file, target); login != (authn.AuthConfig{}) || err != nil {
 		return login, err
 	}
 	if dockerconfig.Mounted() {
@@ -65,8 +78,8 @@ func (k keychain) find(ctx context.Context, target authn.Resource) (authn.AuthCo
 	return dockerconfig.Own(ctx, target)
 }
 
-func (k keychain) search(variable string, config []byte, target authn.Resource) (authn.AuthConfig, error) {
-	login, err := dockerconfig.Find(target, config)
+func (k keychain) search(variable string, file []byte, target authn.Resource) (authn.AuthConfig, error) {
+	login, err := dockerconfig.Find(target, file)
 	if err != nil {
 		return login, fault.Permanent(fault.SourceDenied, "%w; %s", err, k.credentials.Advice(variable))
 	}
