@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -36,15 +35,17 @@ func imageFor(platform string) v1.Image {
 	return rt.Must(mutate.ConfigFile(img, file))
 }
 
-// dockerLogin gives the test a Docker config of its own.
-func dockerLogin(t *testing.T, host, user, password string) {
+// dockerConfig gives the test a Docker config of its own.
+func dockerConfig(t *testing.T, content []byte) {
 	t.Helper()
 	dir := t.TempDir()
 	t.Setenv("DOCKER_CONFIG", dir)
-	content := fmt.Sprintf(`{"auths": {%q: {"username": %q, "password": %q}}}`, host, user, password)
-	if err := os.WriteFile(filepath.Join(dir, "config.json"), []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	writeFile(t, filepath.Join(dir, "config.json"), string(content))
+}
+
+func dockerLogin(t *testing.T, host, user, password string) {
+	t.Helper()
+	dockerConfig(t, configFor(host, user, password))
 }
 
 func TestAdmit(t *testing.T) {

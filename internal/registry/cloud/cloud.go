@@ -80,9 +80,6 @@ func For(name string, a Access) (*Identity, error) {
 	return nil, fmt.Errorf("%q is not one of %s", name, strings.Join(names, ", "))
 }
 
-// Name is the cloud's, as [For] takes it.
-func (id *Identity) Name() string { return id.provider.name }
-
 // Login returns a login that is valid now. It is renewed in the last quarter of
 // its life, so that an outside engine is never handed one that is about to end.
 func (id *Identity) Login(ctx context.Context) (authn.AuthConfig, error) {
