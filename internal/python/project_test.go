@@ -170,6 +170,7 @@ func TestMistakes(t *testing.T) {
 		"pyproject.toml:2: ":                                          {"pyproject.toml": "[project]\ndependencies = [a]"},
 		"pyproject.toml:2: the value has the wrong type":              {"pyproject.toml": "[project]\ndependencies = 'a'"},
 		`"-r x" in [project] dependencies is not a requirement`:       {"pyproject.toml": "[project]\ndependencies = ['-r x']"},
+		"pyproject.toml:2: the line has a non-breaking space":         {"pyproject.toml": "[project]\nname =\u00a0'a'"},
 		"only Poetry can read":                                        {"pyproject.toml": poetry + "[tool.poetry]\npackage-mode = false"},
 		"pip cannot follow the Poetry source of own":                  {"pyproject.toml": poetry + "own = {version = '1', source = 'ours'}"},
 		"pip cannot follow [tool.uv.sources], which has my_lib":       {"pyproject.toml": "[project]\ndependencies = ['My-Lib>1']\n[tool.uv.sources]\nmy_lib = {git = 'x'}"},

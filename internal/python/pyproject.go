@@ -38,7 +38,7 @@ func (r *reader) readPyproject(ctx context.Context, name string, asked bool) (st
 	}
 	var p pyproject
 	if err := toml.Unmarshal([]byte(strings.ToValidUTF8(text, "\ufffd")), &p); err != nil {
-		return "", tomlError(name, err)
+		return "", tomlError(name, text, err)
 	}
 	if err := p.checkSources(name); err != nil {
 		return "", err
@@ -76,7 +76,7 @@ func (r *reader) readPyproject(ctx context.Context, name string, asked bool) (st
 	return listName, nil
 }
 
-func tomlError(name string, err error) error {
+func tomlError(name, text string, err error) error {
 	problem := strings.TrimPrefix(err.Error(), "toml: ")
 	located, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
@@ -86,6 +86,9 @@ func tomlError(name string, err error) error {
 		problem = "the value has the wrong type; dependencies, for one, is a list of strings"
 	}
 	line, _ := located.Position()
+	if lines := strings.Split(text, "\n"); line > 0 && line <= len(lines) && strings.Contains(lines[line-1], "\u00a0") {
+		problem = "the line has a non-breaking space; type a plain one"
+	}
 	return invalid("%s:%d: %s", name, line, problem)
 }
 

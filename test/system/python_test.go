@@ -87,13 +87,17 @@ func TestThePythonExampleRunsInACachedEnvironment(t *testing.T) {
 	answers("setosa")
 
 	t.Log("environments that someone deleted")
-	index.Intercept(nil)
 	edit("requirements.txt", "extra==9", "extra")
+	apply(0)
+	dev.KillAll()
 	for _, environment := range wantEnvironments(2) {
 		if err := os.RemoveAll(environment); err != nil {
 			t.Fatal(err)
 		}
 	}
+	index.Intercept(nil)
+	dev.Restart()
+	dev.AwaitPhase(name, api.PhaseDegraded)
 	apply(0)
 	answers("2.5 setosa")
 }

@@ -76,7 +76,11 @@ func BaseImage(t testing.TB, extra map[string]string) v1.Image {
 	// It fails for a static binary, and still lists what the others need.
 	linked, _ := exec.Command("ldd", binaries...).Output()
 	for _, match := range library.FindAllStringSubmatch(string(linked), -1) {
-		root.copy(path.Clean(match[1]), match[1])
+		name := path.Clean(match[1])
+		if moved(name) != name { // It may be in a home, which other users cannot enter.
+			name = "/usr/lib/" + path.Base(name)
+		}
+		root.copy(name, match[1])
 	}
 	root.link("/bin", "usr/bin")
 	root.write("/etc/passwd", "root:x:0:0:root:/root:/bin/bash\n")
