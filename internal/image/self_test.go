@@ -46,7 +46,9 @@ func TestPushSelf(t *testing.T) {
 			t.Errorf("no %q in %q", want, got)
 		}
 	}
-	unpacked := rt.Must(Unpack(t.Context(), reg.Client, "slipway_system", revision.Image{Ref: ref}, t.TempDir()))
+	shared := reg.Config
+	shared.Shared = []string{"slipway_system"}
+	unpacked := rt.Must(Unpack(t.Context(), rt.NewClient(t, shared), "a", revision.Image{Ref: ref}, t.TempDir()))
 	if !bytes.Equal(rt.Must(os.ReadFile(unpacked.Root+unpacked.Config.Entrypoint[0])), rt.Must(os.ReadFile("/proc/self/exe"))) {
 		t.Error("the entrypoint is not this executable")
 	}

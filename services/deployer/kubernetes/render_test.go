@@ -208,7 +208,7 @@ func TestRenderRefuses(t *testing.T) {
 		{func(r *revision.Revision) { r.Defaults.InitImage = "" }, fault.Unsupported, "kubernetes.initImage"},
 		{func(r *revision.Revision) { r.Document.Spec.Models[0].Delivery = spec.DeliveryVolume }, fault.Unsupported, "kubernetes.store"},
 		{func(r *revision.Revision) { r.Defaults.Fetch.Limits = map[string]string{"memory": "lots"} }, fault.Unsupported, "kubernetes.fetch.limits.memory"},
-		{func(r *revision.Revision) { r.Document.Spec.Models[0].Delivery = spec.DeliveryBake }, fault.Unsupported, "bake"},
+		{func(r *revision.Revision) { r.Document.Spec.Models[0].Delivery = "courier" }, fault.Unsupported, "courier"},
 	} {
 		rev := sample()
 		c.edit(rev)
