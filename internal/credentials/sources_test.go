@@ -39,3 +39,12 @@ func TestSecretsOpenGoogleAndAzure(t *testing.T) {
 		}
 	}
 }
+
+func TestAServiceAccountsGitLoginSuitsOnlyTheHostThatItNames(t *testing.T) {
+	for host, want := range map[string]bool{"": false, "other.example": false, "Git.example": true} {
+		secret := Secret{Data: map[string][]byte{"password": []byte("x"), "GIT_HOST": []byte(host)}}
+		if Suits("https://git.example/a.git#main", secret) != want {
+			t.Errorf("with GIT_HOST=%s, suiting is not %t", host, want)
+		}
+	}
+}

@@ -25,12 +25,15 @@ var (
 
 // Takes reports whether a URI names a repository, even by a protocol that is not read.
 func Takes(uri string) bool {
-	scheme, rest, _ := strings.Cut(strings.ToLower(uri), "://")
+	scheme, rest, isURL := strings.Cut(strings.ToLower(uri), "://")
+	if !isURL {
+		return scpForm.MatchString(uri)
+	}
 	if scheme == "http" || scheme == "https" {
 		_, file, _ := strings.Cut(rest[:strings.IndexAny(rest+"#", "?#")], "/")
 		return strings.HasSuffix(strings.TrimRight(file, "/"), ".git")
 	}
-	return scheme == "git" || scheme == "ssh" || strings.HasPrefix(scheme, "git+") && rest != "" || scpForm.MatchString(uri)
+	return scheme == "git" || scheme == "ssh" || strings.HasPrefix(scheme, "git+")
 }
 
 // Address is URL#REF:SUBDIR.

@@ -376,3 +376,11 @@ func TestCacheLayout(t *testing.T) {
 	_, err := hub.CacheLayout("s3://bucket/m", source.Listing{Commit: commit})
 	sourcetest.WantFault(t, err, fault.KindPermanent, fault.InvalidSource, "hf://")
 }
+
+func TestCacheEntryLayout(t *testing.T) {
+	commit := strings.Repeat("c", 40)
+	laid, err := hub.CacheEntryLayout(uri+"@"+commit, source.Listing{Commit: commit, Files: []source.File{{Path: "config.json"}}})
+	if err != nil || len(laid.Files) != 2 || laid.Files[0].Path != "refs/main" || laid.Files[1].Path != "snapshots/"+commit+"/config.json" {
+		t.Errorf("it is laid out as %+v (error: %v)", laid, err)
+	}
+}
