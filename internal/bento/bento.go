@@ -41,8 +41,12 @@ func Read(ctx context.Context, tree snapshot.Tree, asked string) (Bento, error) 
 	if want, _ := parseTag(asked); want != own && want != (tag{own.name, latest}) {
 		return Bento{}, invalid("build.bento is %s, but the context holds the Bento %s; correct one of them, or write %s:latest for any version", asked, own, own.name)
 	}
-	b := Bento{Pins: revision.Bento{Tag: own.String(), ReadyPath: m.entry().readyPath()}}
-	if b.Pins.Port, err = m.entry().port(); err != nil {
+	entry, err := m.entry()
+	if err != nil {
+		return Bento{}, err
+	}
+	b := Bento{Pins: revision.Bento{Tag: own.String(), ReadyPath: entry.readyPath()}}
+	if b.Pins.Port, err = entry.port(); err != nil {
 		return Bento{}, err
 	}
 	if err := b.split(ctx, tree, m.allModels()); err != nil {

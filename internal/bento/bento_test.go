@@ -113,6 +113,7 @@ func TestWhatIsRefused(t *testing.T) {
 		"make no tag":             {"bento.yaml": ""},
 		"line 3: a map is not":    {"bento.yaml": head + "models: {a: b}"},
 		`"../x:1" is not NAME`:    {"bento.yaml": head + "models: ['../x:1']"},
+		"none of its services":    {"bento.yaml": head + "entry_service: a\nservices: [{name: A}, {name: B}]"},
 		"no port":                 {"bento.yaml": head + "services: [{config: {http: {port: 70000}}}]"},
 		"registry \"mlflow\"":     {"bento.yaml": head + "models: [{tag: 'a:1', registry: mlflow}]"},
 		"a commit as its":         {"bento.yaml": head + "models:\n" + hubEntry("a/b", "main", "")},

@@ -29,7 +29,6 @@ var tagPart = regexp.MustCompile(`^[a-z0-9]([-._a-z0-9]{0,61}[a-z0-9])?$`)
 type manifest struct {
 	Name           string    `yaml:"name"`
 	Version        string    `yaml:"version"`
-	Service        string    `yaml:"service"`
 	BentoMLVersion string    `yaml:"bentoml_version"`
 	Models         []model   `yaml:"models"`
 	EntryService   string    `yaml:"entry_service"`
@@ -100,7 +99,7 @@ func readManifest(ctx context.Context, tree snapshot.Tree) (manifest, error) {
 	}
 	t, ok := parseTag(m.Name + ":" + m.Version)
 	if !ok {
-		return manifest{}, malformed("its name %.80q and version %.80q make no tag", m.Name, m.Version)
+		return manifest{}, malformed("its name %.80q and version %.80q make no tag, whose halves have up to 63 letters, digits, dots, dashes and underscores", m.Name, m.Version)
 	}
 	m.Name, m.Version = t.name, t.version
 	return m, nil
@@ -126,14 +125,17 @@ func notABento(tree snapshot.Tree) error {
 }
 
 // entry is the service that takes the requests. It is empty for a Bento from before 1.2.
-func (m manifest) entry() service {
+func (m manifest) entry() (service, error) {
 	if i := slices.IndexFunc(m.Services, func(s service) bool { return s.Name == m.EntryService }); i >= 0 {
-		return m.Services[i]
+		return m.Services[i], nil
 	}
-	if len(m.Services) == 1 {
-		return m.Services[0]
+	switch len(m.Services) {
+	case 0:
+		return service{}, nil
+	case 1:
+		return m.Services[0], nil
 	}
-	return service{}
+	return service{}, malformed("its entry_service %.80q is none of its services", m.EntryService)
 }
 
 func (s service) port() (int32, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/snapshot"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/source/yatai"
@@ -18,6 +19,9 @@ const (
 	storeDir = "models"
 	hubDir   = "hf-models"
 )
+
+// maxModels bounds the work that is done before limits.models is applied.
+const maxModels = 2048
 
 // part is one model of a Bento.
 type part struct {
@@ -36,6 +40,9 @@ func (b *Bento) split(ctx context.Context, tree snapshot.Tree, listed []model) e
 	held, err := heldDirs(tree)
 	if err != nil {
 		return err
+	}
+	if max(len(listed), len(held)) > maxModels {
+		return fault.Permanent(fault.LimitExceeded, "the Bento has more than %d models; make it with fewer", maxModels)
 	}
 	parts, err := partsOf(listed, held)
 	if err != nil {
