@@ -171,6 +171,7 @@ func TestBadInput(t *testing.T) {
 		"--kubeconfig":         func(o *dev.Options) { o.Kubeconfig = file + ".absent" },
 		"no scheme":            func(o *dev.Options) { o.Registry = "http://127.0.0.1:1" },
 		"wrokers":              func(o *dev.Options) { o.ConfigFile = file },
+		"registry.naming":      func(o *dev.Options) { o.ConfigFile = writeFile(t, `registry: {naming: "{namespace}-{name}"}`) },
 		"workers must be":      func(o *dev.Options) { o.Workers = -1 },
 		"pass --dir":           func(o *dev.Options) { o.Dir = file },
 	} {

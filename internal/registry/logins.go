@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -30,6 +31,16 @@ type Login struct {
 	authn.AuthConfig
 	// PlainHTTP means that the registry may be reached without TLS.
 	PlainHTTP bool
+
+	repo *repository
+}
+
+// Confine is for a caller that trades the login for a token itself. It lets the login go only where this client would send it.
+func (l Login) Confine(inner http.RoundTripper) http.RoundTripper {
+	if l.repo == nil {
+		return inner
+	}
+	return confine(inner, l.repo.name.RegistryStr(), l.repo.trustsRealm)
 }
 
 // Login returns what this client would present for an image or a repository, read
@@ -55,7 +66,7 @@ func (c *Client) Login(ctx context.Context, namespace, imageRef string) (Login, 
 	if err != nil {
 		return Login{}, err
 	}
-	return Login{AuthConfig: *login, PlainHTTP: repo.mayBePlain(repo.name.RegistryStr())}, nil
+	return Login{AuthConfig: *login, PlainHTTP: repo.mayBePlain(repo.name.RegistryStr()), repo: &repo}, nil
 }
 
 func (r repository) authenticator(ctx context.Context) (authn.Authenticator, error) {

@@ -12,6 +12,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/registry"
@@ -242,6 +246,10 @@ func TestATokenServiceElsewhereMustBeListed(t *testing.T) {
 	withTokens(reg, tokens.host, nil)
 	_, err := reg.Client.Pin(t.Context(), "a", ref, amd64)
 	rt.WantFault(t, err, fault.KindPermanent, fault.RegistryDenied, tokens.host, "registry.tokenHosts")
+	login := rt.Must(reg.Client.Login(t.Context(), "a", ref))
+	challenge := &transport.Challenge{Scheme: "bearer", Insecure: true, Parameters: map[string]string{"realm": "http://" + tokens.host + "/token"}}
+	_, err = transport.Exchange(t.Context(), rt.Must(name.NewRegistry(reg.Config.Address)), authn.FromConfig(login.AuthConfig), login.Confine(&http.Transport{}), nil, challenge)
+	rt.WantFault(t, err, fault.KindPermanent, fault.RegistryDenied, "registry.tokenHosts")
 	if tokens.logins.Load() > 0 {
 		t.Error("it was sent the password")
 	}

@@ -97,7 +97,7 @@ func (l *logins) FetchToken(ctx context.Context, req *auth.FetchTokenRequest) (*
 		as = authn.FromConfig(login.AuthConfig)
 	}
 	challenge := &transport.Challenge{Scheme: "bearer", Insecure: repo.PlainHTTP, Parameters: map[string]string{"realm": req.Realm, "service": req.Service}}
-	token, err := transport.Exchange(ctx, registry, as, l.transport(repo), scopes, challenge)
+	token, err := transport.Exchange(ctx, registry, as, login.Confine(l.transport(repo)), scopes, challenge)
 	if err != nil {
 		return nil, err
 	}
