@@ -6,7 +6,7 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PACKAGES := ./... ./test/...
 E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include="*_test.go" "^//go:build e2e" .)))
 
-.PHONY: help build example demo test e2e bench bench-fetch lint generate clean
+.PHONY: help build example demo test e2e e2e-full bench bench-fetch bench-bake lint generate clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -26,14 +26,20 @@ test: ## Run every test that needs only Go
 e2e: ## Test against the cluster and registry in E2E_KUBECONFIG and E2E_REGISTRY
 	go test -count=1 -tags e2e -timeout 20m -p 1 $(E2E_PACKAGES)
 
+e2e-full: ## Start a cluster with containerd 2, and run those tests and the build engines' too; needs root
+	test/e2e-full.sh $(E2E_PACKAGES)
+
 bench: ## Time the start of `slipway dev`, and apply to Ready
 	go test -run '^$$' -bench FirstUse -benchtime 20x ./test/system
 
 bench-fetch: ## Time `slipway fetch` beside s5cmd, rclone, aws and hf, which must be on PATH
 	go run ./test/benchfetch
 
+bench-bake: ## Time a bake of 2 GiB beside BuildKit; buildkitd, buildctl, runc and docker-registry must be on PATH
+	go run ./test/benchbake
+
 lint: ## Run go vet and golangci-lint on all code
-	go vet -tags e2e $(PACKAGES)
+	go vet -tags e2e,e2efull $(PACKAGES)
 	go run $(GOLANGCI_LINT) run $(PACKAGES)
 
 generate: ## Write the JSON Schemas

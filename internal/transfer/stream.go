@@ -26,6 +26,7 @@ const (
 type Stream struct {
 	*job
 	window *semaphore.Weighted
+	memory blocks
 }
 
 // Stream makes no connection. It gives the listed files as they are, so it is not for a request that is [Request.Packed].
@@ -39,7 +40,10 @@ func (e Engine) Stream(req Request) (*Stream, error) {
 	return &Stream{job: j, window: semaphore.NewWeighted(windowBytes)}, nil
 }
 
-// Next writes the next file, and fails unless it had its size and every checksum.
+// Close frees the stream's memory, once every Read has returned.
+func (s *Stream) Close() { s.memory.close() }
+
+// Next writes the next file, and fails unless it had its size and every checksum. The writer must not keep what it is given.
 type Next func(io.Writer) error
 
 // spoiled is a failure that reading again from the start may mend.

@@ -18,6 +18,7 @@ type pass struct {
 	files  []source.File
 	// pieces has those that were asked for, in order. Each holds its share of the window until it is consumed.
 	pieces  chan *piece
+	current *piece
 	readers sync.WaitGroup
 
 	sums  []string
@@ -34,8 +35,11 @@ func (s *Stream) begin(ctx context.Context, files []source.File, gauge func(int6
 
 func (p *pass) end() {
 	p.cancel()
-	for piece := range p.pieces {
-		p.window.Release(piece.weight)
+	if p.current != nil {
+		p.current.drop()
+	}
+	for c := range p.pieces {
+		c.drop()
 	}
 	p.readers.Wait()
 }
@@ -88,13 +92,14 @@ func (p *pass) next(w io.Writer) error {
 	f := p.files[len(p.sums)]
 	sums := newSums(p.req.checksums(f), f.Size)
 	for end := p.done + f.Size; p.done < end; {
-		c, ok := <-p.pieces
-		if !ok {
+		if p.current = <-p.pieces; p.current == nil {
 			return context.Cause(p.ctx)
 		}
-		if err := p.consume(c, sums, w); err != nil {
+		if err := p.consume(p.current, sums, w); err != nil {
 			return err
 		}
+		p.current.drop()
+		p.current = nil
 	}
 	if got, want := sums.mismatch(); want != "" {
 		return spoiled{fault.Permanent(fault.ChecksumMismatch, "%s has %s, but %s is expected", p.req.nameOf(f), got, want)}
@@ -104,19 +109,18 @@ func (p *pass) next(w io.Writer) error {
 }
 
 func (p *pass) consume(c *piece, sums sums, w io.Writer) error {
-	defer p.window.Release(c.weight)
 	for block := range c.blocks {
 		// The writer hashes too, and the two can have a core each.
 		var hashing sync.WaitGroup
 		hashing.Go(func() { _, _ = sums.Write(block) })
 		_, err := w.Write(block)
 		hashing.Wait()
+		p.memory.give(block)
 		if err != nil {
 			return err
 		}
 		p.done += int64(len(block))
 		p.gauge(p.done)
-		buffers.Put((*[bufferSize]byte)(block[:bufferSize]))
 	}
 	return c.err
 }
@@ -135,6 +139,15 @@ type piece struct {
 	err     error
 	filling []byte
 	retries retrier
+}
+
+// drop gives back all that the piece holds, once its reader has ended.
+func (c *piece) drop() {
+	for block := range c.blocks {
+		c.pass.memory.give(block)
+	}
+	c.pass.memory.give(c.filling)
+	c.pass.window.Release(c.weight)
 }
 
 // fill reads the piece, going on from where it broke.
@@ -172,7 +185,7 @@ func (c *piece) answered(unranged bool) (err error) {
 	return err
 }
 
-func (c *piece) Write(data []byte) (int, error) {
+func (c *piece) Write(data []byte) (_ int, err error) {
 	if len(data) > 0 {
 		c.at += int64(len(data))
 		c.pass.report.fetched.Add(int64(len(data)))
@@ -180,7 +193,9 @@ func (c *piece) Write(data []byte) (int, error) {
 	}
 	for rest := data; len(rest) > 0; {
 		if c.filling == nil {
-			c.filling = buffers.Get().(*[bufferSize]byte)[:0]
+			if c.filling, err = c.pass.memory.take(); err != nil {
+				return 0, err
+			}
 		}
 		n := min(len(rest), bufferSize-len(c.filling))
 		c.filling, rest = append(c.filling, rest[:n]...), rest[n:]

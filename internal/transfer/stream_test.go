@@ -16,7 +16,9 @@ import (
 // streamed returns what the last call of the consumer got.
 func streamed(t *testing.T, e transfer.Engine, req transfer.Request) (got []byte, err error) {
 	t.Helper()
-	sums, err := must(e.Stream(req)).Read(t.Context(), req.Listing.Files, func(next transfer.Next) error {
+	stream := must(e.Stream(req))
+	defer stream.Close()
+	sums, err := stream.Read(t.Context(), req.Listing.Files, func(next transfer.Next) error {
 		var buf bytes.Buffer
 		defer func() { got = buf.Bytes() }()
 		return next(&buf)

@@ -127,6 +127,7 @@ func (p Packer) stream(ctx context.Context, engine transfer.Engine, req transfer
 	if err != nil {
 		return api.Fetched{}, err
 	}
+	defer stream.Close()
 	work := &packing{Packer: p, req: req, stream: stream}
 	groups := cut(req.Listing.Files, p.Form.MaxLayers)
 	layers := make([]layer.Layer, len(groups))

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -263,27 +264,19 @@ func TestWhiteoutNamesAreRefused(t *testing.T) {
 	}
 }
 
-// zeros is a source of files that are all zeros, and notes the most that the heap held while they were read.
+// zeros is a source of files that are all zeros.
 type zeros struct {
 	source.Source
-	mu   sync.Mutex
-	peak uint64
+	read atomic.Int64
 }
 
 func (z *zeros) Read(p []byte) (int, error) {
 	clear(p)
+	z.read.Add(int64(len(p)))
 	return len(p), nil
 }
 
-func (z *zeros) Open(_ context.Context, _ string, _ source.File, offset, length int64) (io.ReadCloser, error) {
-	if offset%(16<<20) == 0 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		z.mu.Lock()
-		z.peak = max(z.peak, stats.HeapAlloc)
-		z.mu.Unlock()
-	}
+func (z *zeros) Open(_ context.Context, _ string, _ source.File, _, length int64) (io.ReadCloser, error) {
 	return io.NopCloser(io.LimitReader(z, length)), nil
 }
 
@@ -292,8 +285,15 @@ func TestALargeLayerTakesFlatMemoryAndNoScratch(t *testing.T) {
 	packer := packerFor(rt.NewClient(t, testkit.Registry(t)), "a", Briefing{})
 	t.Setenv("TMPDIR", "/nonexistent")
 	origin := &zeros{}
+	// What was read and is not yet sent is in buffers, which the heap does not show.
+	var held int64
+	engine := transfer.Engine{Source: origin, Progress: func(done, _ int64) { held = max(held, origin.read.Load()-done) }}
 	req := transfer.Request{URI: "test://m", Listing: source.Listing{Files: []source.File{{Path: "m", Size: size, Version: "1"}}}}
-	if packed := rt.Must(packer.Pack(t.Context(), transfer.Engine{Source: origin}, req)); packed.Bytes != size || origin.peak > size/3 {
-		t.Errorf("%+v held %d MiB", packed, origin.peak>>20)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	packed := rt.Must(packer.Pack(t.Context(), engine, req))
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; packed.Bytes != size || held > size/4 || allocated > size/4 {
+		t.Errorf("%+v held %d MiB and allocated %d MiB", packed, held>>20, allocated>>20)
 	}
 }

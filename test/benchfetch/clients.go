@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/slipway-ml/slipway/test/benchwork"
 )
 
 // client is one row of the table.
@@ -55,34 +56,22 @@ func clients(slipway, endpoint string) []*client {
 	}
 }
 
-// environment is all that the clients get, so that they reach nothing but the stand-in.
-func environment(home, endpoint string) []string {
-	return []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home,
-		"AWS_ENDPOINT_URL=" + endpoint, "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true",
-		"AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=bench",
-		"RCLONE_CONFIG_BENCH_TYPE=s3", "RCLONE_CONFIG_BENCH_PROVIDER=Minio", "RCLONE_CONFIG_BENCH_ENDPOINT=" + endpoint,
-		"RCLONE_CONFIG_BENCH_ACCESS_KEY_ID=bench", "RCLONE_CONFIG_BENCH_SECRET_ACCESS_KEY=bench",
-		"HF_ENDPOINT=" + endpoint, "HF_HUB_DISABLE_XET=1", "HF_HUB_DISABLE_TELEMETRY=1", "HF_HUB_DISABLE_UPDATE_CHECK=1",
-	}
-}
-
 // measure times one run until its data is on the disk, then checks and removes that.
-func (c *client) measure(ctx context.Context, files model, dir string, env []string) error {
+func (c *client) measure(ctx context.Context, files benchwork.Model, dir string, env []string) error {
 	defer os.RemoveAll(dir)
 	syscall.Sync()
 	var s sample
 	var err error
 	start := time.Now()
 	if c.command == nil {
-		err = write(files, dir)
+		err = files.Write(dir)
 	} else {
 		s, err = c.run(ctx, dir, env)
 	}
 	syscall.Sync()
 	s.wall = time.Since(start).Seconds()
 	if err == nil {
-		err = files.verify(dir)
+		err = files.Verify(dir)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.name, err)
@@ -90,16 +79,6 @@ func (c *client) measure(ctx context.Context, files model, dir string, env []str
 	fmt.Fprintf(os.Stderr, "%-28s %6.2f s\n", c.name, s.wall)
 	c.samples = append(c.samples, s)
 	return nil
-}
-
-func write(files model, dir string) error {
-	err := os.Mkdir(dir, 0o755)
-	for _, f := range files {
-		if err == nil {
-			err = f.save(filepath.Join(dir, f.name))
-		}
-	}
-	return err
 }
 
 func (c *client) run(ctx context.Context, dir string, env []string) (sample, error) {

@@ -6,15 +6,15 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"syscall"
+
+	"github.com/slipway-ml/slipway/test/benchwork"
 )
 
 type options struct {
@@ -46,35 +46,30 @@ func run(ctx context.Context, o options) error {
 	}
 	defer os.RemoveAll(dir)
 	if o.slipway == "" {
-		o.slipway = filepath.Join(dir, "slipway")
-		build := exec.CommandContext(ctx, "go", "build", "-o", o.slipway, "github.com/slipway-ml/slipway/cmd/slipway")
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("building slipway: %w\n%s", err, out)
+		if o.slipway, err = benchwork.Build(ctx, dir); err != nil {
+			return err
 		}
 	}
-	shards, err := newShards(dir, 4)
+	shards, err := benchwork.Shards(dir, 4, benchwork.ShardBytes)
 	if err != nil {
 		return err
 	}
-	small := newSmallFiles(20_000)
-	origin := &origin{models: map[string]model{
-		"work": slices.Concat(shards, small[:200]), "huge": slices.Concat(repeated(shards, 10), small[:200]),
+	small := benchwork.SmallFiles(20_000)
+	models := map[string]benchwork.Model{
+		"work": slices.Concat(shards, small[:200]), "huge": slices.Concat(benchwork.Repeated(shards, 10), small[:200]),
 		"few": small[:2000], "many": small,
-	}}
-	server := httptest.NewUnstartedServer(origin)
-	origin.cdn = "http://" + strings.Replace(server.Listener.Addr().String(), "127.0.0.1", "localhost", 1)
-	server.Start()
+	}
+	server := benchwork.Serve(models)
 	defer server.Close()
 
 	all := slices.DeleteFunc(clients(o.slipway, server.URL), func(c *client) bool { return !o.only.MatchString(c.name) || !installed(c) })
-	env := environment(filepath.Join(dir, "home"), server.URL)
+	env := benchwork.Environment(filepath.Join(dir, "home"), server.URL)
 	for round := range o.rounds {
 		for _, c := range all {
 			if c.once && round < o.rounds-1 {
 				continue
 			}
-			if err := c.measure(ctx, origin.models[c.model], filepath.Join(dir, "out"), env); err != nil {
+			if err := c.measure(ctx, models[c.model], filepath.Join(dir, "out"), env); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
-package main
+package benchwork
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strconv"
 	"strings"
@@ -22,12 +23,19 @@ const (
 
 // origin speaks just enough of S3 and the Hub for the clients, and sends by
 // sendfile, since it shares their cores. It checks no signature.
-//
-// Every model is under its name in the buckets crc and md5, and in the Hub as bench/NAME.
 type origin struct {
-	models map[string]model
+	models map[string]Model
 	// cdn is this server under another host name.
 	cdn string
+}
+
+// Serve has every model under its name in the buckets crc and md5, and in the Hub as bench/NAME.
+func Serve(models map[string]Model) *httptest.Server {
+	o := &origin{models: models}
+	server := httptest.NewUnstartedServer(o)
+	o.cdn = "http://" + strings.Replace(server.Listener.Addr().String(), "127.0.0.1", "localhost", 1)
+	server.Start()
+	return server
 }
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -1,4 +1,5 @@
-package main
+// Package benchwork is what the benchmarks move: files like a model's, and an origin that serves them.
+package benchwork
 
 import (
 	"crypto/md5"
@@ -10,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -20,7 +22,8 @@ import (
 )
 
 const (
-	shardBytes = 512 << 20
+	// ShardBytes makes 2 GiB of four shards.
+	ShardBytes = 512 << 20
 	smallBytes = 4 << 10
 	// partBytes is what `aws s3 cp` uploads a large file in.
 	partBytes = 8 << 20
@@ -36,12 +39,14 @@ type object struct {
 	sha256, gitSHA1, etag, crc64 string
 }
 
-// model is sorted by name.
-type model []object
+// Model is sorted by name.
+type Model []object
 
-var noise = func() []byte {
-	block := make([]byte, 1<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(block)
+// noise is normally distributed bf16, which compresses as weights do.
+var noise = func() (block []byte) {
+	for random := rand.New(rand.NewChaCha8([32]byte{})); len(block) < 1<<20; {
+		block = binary.LittleEndian.AppendUint16(block, uint16(math.Float32bits(float32(random.NormFloat64()*0.02))>>16))
+	}
 	return block
 }()
 
@@ -78,10 +83,11 @@ func newObject(name string, size int64, seed int) object {
 	return o
 }
 
-func newShards(dir string, n int) (model, error) {
-	var shards model
+// Shards writes n large files to dir. size is a multiple of 8 MiB.
+func Shards(dir string, n int, size int64) (Model, error) {
+	var shards Model
 	for i := range n {
-		o := newObject(fmt.Sprintf("model-%05d.safetensors", i), shardBytes, 1<<20+i)
+		o := newObject(fmt.Sprintf("model-%05d.safetensors", i), size, 1<<20+i)
 		o.at = filepath.Join(dir, o.name)
 		if err := o.save(o.at); err != nil {
 			return nil, err
@@ -91,8 +97,8 @@ func newShards(dir string, n int) (model, error) {
 	return shards, nil
 }
 
-// repeated serves the same shards under more names, to spare the origin's disk and memory.
-func repeated(shards model, times int) model {
+// Repeated serves the same shards under more names, to spare the origin's disk and memory.
+func Repeated(shards Model, times int) Model {
 	all := slices.Repeat(shards, times)
 	for i := range all {
 		all[i].name = fmt.Sprintf("model-%05d.safetensors", i)
@@ -100,15 +106,16 @@ func repeated(shards model, times int) model {
 	return all
 }
 
-func newSmallFiles(n int) model {
-	files := make(model, n)
+// SmallFiles are on no disk.
+func SmallFiles(n int) Model {
+	files := make(Model, n)
 	for i := range files {
 		files[i] = newObject(fmt.Sprintf("small-%05d.json", i), smallBytes, i)
 	}
 	return files
 }
 
-func (m model) find(name string) (object, bool) {
+func (m Model) find(name string) (object, bool) {
 	i, ok := slices.BinarySearchFunc(m, name, func(o object, name string) int { return strings.Compare(o.name, name) })
 	if !ok {
 		return object{}, false
@@ -116,8 +123,29 @@ func (m model) find(name string) (object, bool) {
 	return m[i], true
 }
 
-// verify compares every byte in dir with the work.
-func (m model) verify(dir string) error {
+// Write puts the files in a new directory.
+func (m Model) Write(dir string) error {
+	err := os.Mkdir(dir, 0o755)
+	for _, f := range m {
+		if err == nil {
+			err = f.save(filepath.Join(dir, f.name))
+		}
+	}
+	return err
+}
+
+// Digest is the model's, as Slipway reports it.
+func (m Model) Digest() string {
+	var listing source.Listing
+	for _, f := range m {
+		listing.Files = append(listing.Files, source.File{Path: f.name, Checksum: "sha256:" + f.sha256})
+	}
+	digest, _ := listing.ModelDigest()
+	return digest
+}
+
+// Verify compares every byte in dir with the work.
+func (m Model) Verify(dir string) error {
 	for _, o := range m {
 		f, err := os.Open(filepath.Join(dir, o.name))
 		if err != nil {
