@@ -79,7 +79,7 @@ func (f *fixture) wantOutput(host revision.Host, want, program string, args ...s
 	}
 }
 
-func (f *fixture) wantFailure(r Request, kind fault.Kind, reason fault.Reason, text string) error {
+func (f *fixture) wantFailure(r Request, kind fault.Kind, reason fault.Reason, text string) (message string) {
 	f.Helper()
 	_, err := Ensure(f.Context(), r)
 	if err == nil || fault.Of(err).Kind != kind || fault.Of(err).Reason != reason || !strings.Contains(err.Error(), text) {
@@ -88,7 +88,7 @@ func (f *fixture) wantFailure(r Request, kind fault.Kind, reason fault.Reason, t
 	if left, _ := filepath.Glob(filepath.Join(f.dataDir, "venvs", "team", "*", "scratch")); len(left) > 0 || Cached(r) {
 		f.Errorf("the failed build counts as done, or left %v", left)
 	}
-	return err
+	return err.Error()
 }
 
 func TestWithPip(t *testing.T) { installs(newFixture(t), "refused access") }
@@ -168,8 +168,8 @@ func TestWhatTheInstallerIsGiven(t *testing.T) {
 	r := f.request("requirements.txt", "a")
 	r.Args, r.Secrets = map[string]string{"ARG": "1", "PIP_INDEX_URL": f.index.URL + "ours"}, map[string]string{"TOKEN": "hunter22"}
 	want := "installing requirements.txt failed (exit status 3):\nARG=1\nTOKEN=****\nUV_DEFAULT_INDEX=" + f.index.URL + "ours\nhttps_proxy=http://****@127.0.0.1:1"
-	if err := f.wantFailure(r, fault.KindPermanent, fault.BuildFailed, ""); err.Error() != want {
-		t.Errorf("got %q, want %q", err, want)
+	if got := f.wantFailure(r, fault.KindPermanent, fault.BuildFailed, ""); got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
