@@ -59,8 +59,8 @@ func (a *api) register(ctx context.Context, namespace string) error {
 		Name: "cluster " + a.cluster(), Method: http.MethodPost, Body: body,
 		Public: http.Header{"Content-Type": {"application/json"}}, Final: func(*http.Response) bool { return true },
 	}, "clusters/"+url.PathEscape(a.cluster())+"/yatai_components")
-	if err == nil {
-		web.Discard(resp)
+	if err != nil {
+		return err
 	}
-	return err
+	return resp.Body.Close()
 }

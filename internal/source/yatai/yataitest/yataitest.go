@@ -17,6 +17,7 @@ import (
 	"time"
 )
 
+// What only Yatai and its caller may see.
 const (
 	// UserToken is taken as it is, and ComponentToken as yatai-image-builder:CLUSTER:TOKEN.
 	UserToken      = "MARKER-of-a-yatai-user"
