@@ -28,7 +28,7 @@ func seeded(t *testing.T, reg *rt.Registry, dir, file string) revision.Model {
 	repository := reg.Client.WeightsRepository("a")
 	l := rt.Must(layer.Write(layer.Under(dir[1:], []layer.Entry{{Path: file, Kind: tar.TypeReg, Mode: 0o444}}), spec.CompressionNone,
 		func(write func(io.Writer) error) (v1.Hash, int64, error) {
-			return reg.Client.StreamBlob(t.Context(), repository, -1, write)
+			return reg.Client.StreamBlob(t.Context(), repository, write)
 		}))
 	return revision.Model{Name: file, Image: rt.Must(PushWeights(t.Context(), reg.Client, repository, Weights{Path: dir, Layers: []layer.Layer{l}}))}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,6 +41,8 @@ type Layered struct {
 	// Platform is that of a scratch image. Any other has its base's.
 	Platform string
 	Context  snapshot.Tree
+	// Env holds NAME=VALUE for the variables that the base may lack.
+	Env []string
 	// Labels go over those that name the base and the context, and annotate the manifest too.
 	Labels map[string]string
 	// Compression is that of the context's layer. The default is gzip.
@@ -81,6 +84,12 @@ func Build(ctx context.Context, client *registry.Client, in Layered) (revision.I
 		progress.unsent[p.Blob.Digest] = p.Blob.Size
 	}
 	d.config.Created, d.config.Config.WorkingDir = v1.Time{Time: layer.Epoch()}, appDir
+	for _, variable := range in.Env {
+		name, _, _ := strings.Cut(variable, "=")
+		if env := &d.config.Config.Env; !slices.ContainsFunc(*env, func(has string) bool { return strings.HasPrefix(has, name+"=") }) {
+			*env = append(*env, variable)
+		}
+	}
 	// These replace the base's own, which describe the base's base.
 	d.annotations = in.labels()
 	d.label(d.annotations)

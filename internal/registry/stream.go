@@ -18,7 +18,7 @@ import (
 )
 
 // errAnswered ends the writing of an upload that the registry has stopped reading.
-var errAnswered = errors.New("the registry answered before the upload had ended")
+var errAnswered = errors.New("it answered before the upload had ended")
 
 // HasBlob reports whether a repository that this client may write has a blob. If it does not, the blob
 // is mounted from the repository elsewhere where that is possible. Only a 404 means no.
@@ -39,8 +39,8 @@ func (c *Client) HasBlob(ctx context.Context, repositoryName string, digest v1.H
 }
 
 // StreamBlob sends what write gives it while hashing that, and commits the blob only if write
-// succeeds. size is -1 if it is unknown. The bytes go in one request, which every registry takes.
-func (c *Client) StreamBlob(ctx context.Context, repositoryName string, size int64, write func(io.Writer) error) (v1.Hash, int64, error) {
+// succeeds. The bytes go in one request of no stated length, as Docker sends them, so every registry takes it.
+func (c *Client) StreamBlob(ctx context.Context, repositoryName string, write func(io.Writer) error) (v1.Hash, int64, error) {
 	repo, err := c.writable(repositoryName)
 	if err != nil {
 		return v1.Hash{}, 0, err
@@ -53,7 +53,7 @@ func (c *Client) StreamBlob(ctx context.Context, repositoryName string, size int
 		return v1.Hash{}, 0, fault.Transient(repo.outage, "the registry %s did not say where to upload", repo.name.RegistryStr())
 	}
 	s := &blobStream{repo: repo, location: started.location}
-	if err = s.send(ctx, size, write); err == nil {
+	if err = s.send(ctx, write); err == nil {
 		err = s.commit(ctx)
 	}
 	if err != nil {
@@ -71,47 +71,40 @@ type blobStream struct {
 	size     int64
 }
 
-func (s *blobStream) send(ctx context.Context, size int64, write func(io.Writer) error) error {
+func (s *blobStream) send(ctx context.Context, write func(io.Writer) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	body, pipe := io.Pipe()
+	body := newStreamBody(ctx)
 	answered := make(chan error, 1)
 	go func() {
 		a, err := s.repo.call(ctx, request{
-			method: http.MethodPatch, url: s.location, write: true, stream: struct{ io.Reader }{body}, size: size,
+			method: http.MethodPatch, url: s.location, write: true, stream: body, size: -1,
 			header: http.Header{"Content-Type": {"application/octet-stream"}},
 		}, http.StatusAccepted, http.StatusCreated, http.StatusNoContent) // ECR answers 201.
 		s.location = cmp.Or(a.location, s.location)
-		body.CloseWithError(errAnswered)
+		// If the writing is not over, this is what it fails with.
+		cancel(cmp.Or[error](err, s.repo.classify(errAnswered)))
 		answered <- err
 	}()
 	stalled := time.AfterFunc(idleTimeout, func() { cancel(s.repo.classify(errIdle)) })
 	stalled.Stop()
-	// The transport does not end a request while it waits for the body.
-	defer context.AfterFunc(ctx, func() { pipe.CloseWithError(context.Cause(ctx)) })()
 
 	sum := sha256.New()
-	var refused bool
 	err := write(writerFunc(func(p []byte) (int, error) {
 		sum.Write(p)
 		s.size += int64(len(p))
 		stalled.Reset(idleTimeout)
 		defer stalled.Stop() // A slow origin is not the registry's fault.
-		n, err := pipe.Write(p)
-		refused = err != nil
-		return n, err
+		return body.Write(p)
 	}))
-	pipe.CloseWithError(err)
-	s.digest = v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum.Sum(nil))}
-	if err != nil && !refused {
+	if err != nil {
 		cancel(err)
 		<-answered
 		return err
 	}
-	if failure := <-answered; failure != nil || !refused {
-		return failure
-	}
-	return s.repo.classify(errAnswered)
+	body.end()
+	s.digest = v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum.Sum(nil))}
+	return <-answered
 }
 
 func (s *blobStream) commit(ctx context.Context) error {

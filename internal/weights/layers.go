@@ -65,7 +65,7 @@ func (p *packing) send(ctx context.Context, files []source.File) (l layer.Layer,
 		}
 		entries = layer.Under(p.Form.Dir[1:], entries)
 		l, err = layer.Write(entries, p.Form.Compression, func(write func(io.Writer) error) (v1.Hash, int64, error) {
-			return p.Client.StreamBlob(ctx, p.Repository, layer.Size(entries, p.Form.Compression), write)
+			return p.Client.StreamBlob(ctx, p.Repository, write)
 		})
 		return err
 	})

@@ -134,7 +134,8 @@ func (p Packer) stream(ctx context.Context, engine transfer.Engine, req transfer
 	hashed := make([][]source.File, len(groups))
 	lanes, lanesCtx := errgroup.WithContext(ctx)
 	lanes.SetLimit(layersAtOnce)
-	for i, files := range groups {
+	// The small files go first, so that their many round trips overlap the large ones' bytes.
+	for i, files := range slices.Backward(groups) {
 		lanes.Go(func() (err error) {
 			layers[i], hashed[i], err = work.ensure(lanesCtx, files)
 			return err

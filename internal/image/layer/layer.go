@@ -79,35 +79,6 @@ func (l *Layer) encode(w io.Writer, entries []Entry, compression spec.Compressio
 	return compressor.Close()
 }
 
-// Size is how large Write makes a layer, or -1 if only compressing it can tell.
-func Size(entries []Entry, compression spec.Compression) int64 {
-	if compression != spec.CompressionNone {
-		return -1
-	}
-	zeros, blanked := make([]byte, bufferSize), make([]Entry, len(entries))
-	for i, e := range entries {
-		e.Content = func(w io.Writer) (err error) {
-			for left := e.Size; left > 0 && err == nil; left -= bufferSize {
-				_, err = w.Write(zeros[:min(left, bufferSize)])
-			}
-			return err
-		}
-		blanked[i] = e
-	}
-	var size counter
-	if writeTar(&size, blanked) != nil {
-		return -1 // Write reports it.
-	}
-	return int64(size)
-}
-
-type counter int64
-
-func (c *counter) Write(p []byte) (int, error) {
-	*c += counter(len(p))
-	return len(p), nil
-}
-
 type digester struct {
 	hash.Hash
 	size int64

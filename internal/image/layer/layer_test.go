@@ -60,10 +60,8 @@ func TestTheDescriptorIsTrueAndReproducible(t *testing.T) {
 			t.Errorf("%s: the cores or the size of the writes changed the layer", compression)
 		}
 		var plain io.Reader = bytes.NewReader(blob.Bytes())
-		wantSize := int64(-1)
 		switch compression {
 		case spec.CompressionNone:
-			wantSize = int64(blob.Len())
 		case spec.CompressionZstd:
 			plain = must(zstd.NewReader(plain))
 		default:
@@ -72,9 +70,6 @@ func TestTheDescriptorIsTrueAndReproducible(t *testing.T) {
 		diffID, plainSize, err := v1.SHA256(plain)
 		if err != nil || l.DiffID != diffID || l.Blob.Digest.String() != digest.FromBytes(blob.Bytes()).String() || l.Blob.Size != int64(blob.Len()) {
 			t.Errorf("%s: %+v is not that of its bytes (%v)", compression, l, err)
-		}
-		if size := Size(entries(1), compression); size != wantSize {
-			t.Errorf("%s: the size was foretold as %d, want %d", compression, size, wantSize)
 		}
 		if said, ok := l.Blob.Annotations[estargz.StoreUncompressedSizeAnnotation]; ok && said != fmt.Sprint(plainSize) {
 			t.Errorf("%d bytes are annotated as %s", plainSize, said)
