@@ -31,8 +31,9 @@ type Build struct {
 	Labels      map[string]string
 	Compression spec.Compression
 
-	// Base is what the layered engine puts the context on. Empty is scratch.
+	// Base is what the layered engine puts the context on. Empty is scratch. Env is added to its variables.
 	Base string
+	Env  []string
 	// Steps is for every other engine.
 	Steps Steps
 }

@@ -23,6 +23,8 @@ type Revision struct {
 	Defaults Defaults          `json:"defaults"`
 	// Access holds, by name, how each model's origin is read on Kubernetes.
 	Access map[string]Access `json:"access,omitempty"`
+	// PullSecrets names further Docker config Secrets that its pods may need.
+	PullSecrets []string `json:"pullSecrets,omitempty"`
 
 	// Image and Models are the results of build and seed. Models is in the document's order.
 	Image  *Image  `json:"image,omitempty"`

@@ -7,7 +7,9 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/engine"
 	"github.com/slipway-ml/slipway/internal/engine/layered"
+	"github.com/slipway-ml/slipway/internal/engine/secrets"
 	"github.com/slipway-ml/slipway/internal/inputs"
+	"github.com/slipway-ml/slipway/internal/python"
 	"github.com/slipway-ml/slipway/internal/recipe"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/snapshot"
@@ -47,6 +49,9 @@ func (j *job) make(ctx context.Context) (revision.Image, error) {
 	b := j.describe(r.Context, j.rev.BuildInputs())
 	if r.Dockerfile != nil {
 		return j.fromDockerfile(ctx, b, r.Dockerfile)
+	}
+	if r.Python != nil {
+		b.Env = python.Env()
 	}
 	if b.Base = j.rev.Pins.Image; r.RunsSteps() {
 		if b.Base, err = j.dependencies(ctx, *r.Python); err != nil {
@@ -109,14 +114,34 @@ func (j *job) onHost(ctx context.Context) (revision.Image, error) {
 	if err != nil {
 		return revision.Image{}, err
 	}
+	values, err := j.secretValues(ctx)
+	if err != nil {
+		return revision.Image{}, err
+	}
 	log := j.newLog()
 	request := venv.Request{
 		DataDir: j.Config.DataDir, Namespace: j.rev.Ref.Namespace, Context: r.Context, WorkDir: r.Host.WorkDir,
-		Project: *r.Python, Args: j.rev.Pins.Build.Args, Log: log.line,
+		Project: *r.Python, Args: j.rev.Pins.Build.Args, Secrets: values, ForcedBy: j.rev.Pins.Build.ForcedBy, Log: log.line,
 	}
 	j.built = !venv.Cached(request)
 	host, err := venv.Ensure(ctx, request)
 	log.keep(ctx)
 	host.Command, host.Env = r.Host.Command, append(host.Env, r.Host.Env...)
 	return revision.Image{Host: &host}, err
+}
+
+func (j *job) secretValues(ctx context.Context) (map[string]string, error) {
+	steps, err := j.steps(ctx)
+	if err != nil {
+		return nil, err
+	}
+	values := map[string]string{}
+	for _, secret := range steps.Secrets {
+		value, err := secrets.Read(ctx, j.inputs.Cluster, j.rev.Ref.Namespace, secret)
+		if err != nil {
+			return nil, err
+		}
+		values[secret.ID] = string(value)
+	}
+	return values, nil
 }

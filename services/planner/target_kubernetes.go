@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cluster"
@@ -51,6 +52,9 @@ func (t kubernetesTarget) Review(draft *revision.Revision) (notices []string, er
 	if err := cluster.Admit(t.cfg.Kubernetes, doc); err != nil {
 		return nil, err
 	}
+	if err := t.admitImages(doc); err != nil {
+		return nil, err
+	}
 	for _, m := range draft.Spec().Models {
 		if err := refuseDelivery(draft, m); err != nil {
 			return nil, fault.Permanent(fault.Unsupported, "model %s: %w", m.Name, err)
@@ -69,6 +73,32 @@ func (t kubernetesTarget) Review(draft *revision.Revision) (notices []string, er
 		notices = append(notices, "the route has no host and the operator has set no kubernetes.domain, so the service is in-cluster only")
 	}
 	return notices, nil
+}
+
+// admitImages holds those of a podTemplate to the rule for any image, since pods may share one login to the registry.
+func (t kubernetesTarget) admitImages(doc spec.ModelService) error {
+	if len(doc.Spec.PodTemplate) == 0 {
+		return nil
+	}
+	template, err := cluster.DecodePodTemplate(doc.Spec.PodTemplate)
+	if err != nil {
+		return err
+	}
+	var images []string
+	for _, c := range slices.Concat(template.Spec.InitContainers, template.Spec.Containers) {
+		images = append(images, c.Image)
+	}
+	for _, volume := range template.Spec.Volumes {
+		if volume.Image != nil {
+			images = append(images, volume.Image.Reference)
+		}
+	}
+	for _, image := range slices.DeleteFunc(images, func(image string) bool { return image == "" }) {
+		if err := t.inputs.Registry.Admit(doc.Metadata.Namespace, image); err != nil {
+			return fmt.Errorf("spec.podTemplate: %w", err)
+		}
+	}
+	return nil
 }
 
 // readAtEachStart reports whether pods read a model's own origin. Uploads and files come from the registry.

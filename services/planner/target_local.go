@@ -66,7 +66,6 @@ func (t localTarget) Review(draft *revision.Revision) ([]string, error) {
 		ignore("build.push.secret", b.Push != nil && b.Push.Secret != "" && !draft.Pins.Build.OnHost)
 		if draft.Pins.Build.OnHost {
 			ignore("build.python.systemPackages", b.Python != nil && len(b.Python.SystemPackages) > 0)
-			ignore("build.secrets", len(b.Secrets) > 0)
 			ignore("build.push", b.Push != nil)
 		}
 	}

@@ -18,6 +18,6 @@ var _ engine.Engine = Engine{}
 func (Engine) Build(ctx context.Context, b engine.Build, out engine.Output) (revision.Image, error) {
 	return image.Build(ctx, b.Registry, image.Layered{
 		Namespace: b.For.Ref.Namespace, Repository: b.Repository, Base: b.Base, Platform: b.Platform,
-		Context: b.Context, Labels: b.Labels, Compression: b.Compression, Progress: out.Progress, Log: out.Log,
+		Context: b.Context, Env: b.Env, Labels: b.Labels, Compression: b.Compression, Progress: out.Progress, Log: out.Log,
 	})
 }

@@ -71,9 +71,10 @@ func pullSecrets(rev *revision.Revision) (secrets []corev1.LocalObjectReference)
 	if build := rev.Document.Spec.Build; build != nil && build.Push != nil {
 		names = append(names, build.Push.Secret)
 	}
-	for _, name := range slices.Compact(names) {
-		if name != "" {
-			secrets = append(secrets, corev1.LocalObjectReference{Name: name})
+	// Kubernetes adds a ServiceAccount's only to a pod that lists none.
+	for _, name := range append(names, rev.PullSecrets...) {
+		if secret := (corev1.LocalObjectReference{Name: name}); name != "" && !slices.Contains(secrets, secret) {
+			secrets = append(secrets, secret)
 		}
 	}
 	return secrets
