@@ -30,7 +30,7 @@ const (
 	role     job.Role = "build"
 	patience          = 5 * time.Minute
 	// catchUp is how long one who adopts a Job after its deadline has to read how it ended.
-	catchUp = 10 * time.Second
+	catchUp = 5 * time.Second
 )
 
 // Engine runs builds of one [Kind]. A call whose ctx ends leaves its Job running, for another builder to adopt.
@@ -103,11 +103,7 @@ func (e Engine) plan(ctx context.Context, b engine.Build) (*batchv1.Job, error) 
 func follow(ctx context.Context, jobs job.Runner, live *batchv1.Job, timeout time.Duration, out engine.Output) (digest string, err error) {
 	// The API server's times are in whole seconds.
 	deadline := live.CreationTimestamp.Add(timeout + time.Second)
-	left := time.Until(deadline)
-	if left < timeout-catchUp {
-		left = max(left, catchUp)
-	}
-	timed, cancel := context.WithTimeout(ctx, left)
+	timed, cancel := context.WithTimeout(ctx, max(time.Until(deadline), catchUp))
 	defer cancel()
 
 	var (

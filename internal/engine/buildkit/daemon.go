@@ -79,11 +79,11 @@ func (d Daemon) build(ctx context.Context, b engine.Build, out engine.Output) (d
 	}
 	defer conn.Close()
 
-	dir, err := os.MkdirTemp("", "slipway-build-")
+	dir, remove, err := scratchDir(os.TempDir())
 	if err != nil {
 		return "", fault.Transient(fault.NoSpace, "the builder has nowhere to put the context: %w; give it a writable TMPDIR", err)
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	run.Dir = steps.Dir(dir)
 	if err := run.Write(ctx, b.Context, run.Dir); err != nil {
 		return "", err

@@ -45,10 +45,15 @@ func Build(ctx context.Context, out engine.Output) (digest string, err error) {
 	default:
 		err = fault.Permanent(fault.Unsupported, "the slipway in kubernetes.initImage does not know the engine %s; use an image of this version", plan.Engine)
 	}
-	if err != nil && ctx.Err() == nil && memory.ranOut() {
+	switch {
+	case err == nil:
+		return digest, nil
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	case memory.ranOut():
 		return "", outOfMemory(memory.limit(), err)
 	}
-	return digest, err
+	return "", err
 }
 
 func withKaniko(ctx context.Context, plan Plan, run steps.Run, files map[string]string) (digest string, err error) {

@@ -55,13 +55,13 @@ func withBuildKit(ctx context.Context, plan Plan, run steps.Run) (digest string,
 		select {
 		case <-ctx.Done():
 			return "", context.Cause(ctx)
-		case <-ended:
+		case end := <-ended:
 			lines.Flush()
 			advice := "have the operator check " + settingOf(plan) + ".image and " + settingOf(plan) + ".flags"
 			if plan.Engine == spec.EngineRootless {
 				advice += ", and that the nodes allow user namespaces"
 			}
-			return "", fault.Permanent(fault.EngineUnavailable, "BuildKit ended as it started (%s); %s%s", daemon.ProcessState, advice, said)
+			return "", fault.Permanent(fault.EngineUnavailable, "BuildKit ended as it started (%v); %s%s", end, advice, said)
 		case <-time.After(50 * time.Millisecond):
 		}
 		if time.Since(began) > startTimeout {

@@ -20,6 +20,9 @@ import (
 // Prepare puts in WorkDir the plan that has this digest, its context, and this program.
 func Prepare(ctx context.Context, artifacts *registry.Artifacts, digest string) error {
 	err := prepare(ctx, artifacts, digest)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	if errors.Is(err, syscall.ENOSPC) {
 		return fault.Transient(fault.NoSpace, "the node has no room for the context: %w; set build.job.resources.requests.ephemeral-storage", err)
 	}

@@ -39,8 +39,8 @@ type Options struct {
 
 // Build builds and pushes, and returns the image's digest.
 func Build(ctx context.Context, run steps.Run, o Options) (digest string, err error) {
-	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
-		return "", fault.Permanent(fault.Unsupported, "kaniko overwrites the root file system, so it runs only in a pod")
+	if err := inPod(); err != nil {
+		return "", err
 	}
 	configDir := filepath.Join(string(run.Dir), "docker")
 	if err := writeLogins(ctx, run, configDir); err != nil {
@@ -81,6 +81,13 @@ func Build(ctx context.Context, run steps.Run, o Options) (digest string, err er
 	}
 	written, err := os.ReadFile(digestFile(run.Dir))
 	return strings.TrimSpace(string(written)), err
+}
+
+func inPod() error {
+	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		return fault.Permanent(fault.Unsupported, "kaniko overwrites the root file system, so it runs only in a pod")
+	}
+	return nil
 }
 
 func digestFile(dir steps.Dir) string { return filepath.Join(string(dir), "digest") }

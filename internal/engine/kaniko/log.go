@@ -16,9 +16,10 @@ import (
 
 var (
 	stageBegins = regexp.MustCompile(`^Building stage .* \[idx: '(\d+)'`)
-	// echo repeats the instruction.
-	echo      = regexp.MustCompile(`^(Cmd|Args|Running): `)
-	lastWords = regexp.MustCompile(`(^|\b)error (building image|pushing image|checking push permissions|resolving [a-z ]+): |^Error: unknown flag`)
+	// chatter repeats an instruction, or is about kaniko itself.
+	chatter = regexp.MustCompile(`^((Cmd|Args|Running): |active feature flags|all credential helpers|credential providers|Resolved base name|` +
+		`Retrieving image manifest|Returning cached image|Built cross stage|Checking for cached layer|Taking snapshot of files|shared-base)`)
+	lastWords = regexp.MustCompile(`error (building image|pushing image|checking push permissions|resolving [a-z ]+): |^Error: unknown flag`)
 	exited    = regexp.MustCompile(`waiting for process to exit: (?:exit status (\d+)|signal: (.*))`)
 )
 
@@ -89,10 +90,10 @@ func (l *log) remark(level, text string) {
 		l.say(text)
 	case level != "info":
 		l.say(level + ": " + text)
-	case strings.HasPrefix(text, "Pushing image"):
+	case strings.HasPrefix(text, "Pushing image to "+l.recipe.Destination+":"):
 		l.step, l.tail = "", nil
 		l.say(text)
-	case !echo.MatchString(text):
+	case !chatter.MatchString(text):
 		l.say(text)
 	}
 }
