@@ -99,12 +99,11 @@ func (s *blobStream) send(ctx context.Context, write func(io.Writer) error) erro
 	}))
 	if err != nil {
 		cancel(err)
-		<-answered
-		return err
+	} else {
+		body.end()
 	}
-	body.end()
 	s.digest = v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum.Sum(nil))}
-	return <-answered
+	return cmp.Or(err, <-answered)
 }
 
 func (s *blobStream) commit(ctx context.Context) error {

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 )
@@ -69,7 +70,7 @@ func (b streamBody) WriteTo(w io.Writer) (total int64, err error) {
 		n, err = b.take(w.Write)
 		total += int64(n)
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return total, err

@@ -85,7 +85,7 @@ func (s *site) start(ready func() error, program string, args ...string) (pid in
 		}
 	}
 	said, _ := os.ReadFile(log.Name())
-	return 0, fmt.Errorf("%s did not get ready (%v):\n%s", program, err, said)
+	return 0, fmt.Errorf("%s did not get ready (%w):\n%s", program, err, said)
 }
 
 func (s *site) run(program string, args ...string) ([]byte, error) {
