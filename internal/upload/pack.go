@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/filesum"
 	"github.com/slipway-ml/slipway/internal/registry/verify"
 	"github.com/slipway-ml/slipway/internal/source"
 )
@@ -114,16 +115,15 @@ func appendPacks(blobs []blob, run []ranked) []blob {
 
 // hashBlob fills in the blob's digest, and its files' checksums and places.
 func (b *Bundle) hashBlob(bl *blob) error {
+	if len(bl.files) == 1 {
+		return b.hashAlone(bl)
+	}
 	whole := sha256.New()
 	buf := make([]byte, 128<<10)
 	var offset int64
 	for _, file := range bl.files {
-		own, both := whole, io.Writer(whole)
-		if len(bl.files) > 1 {
-			own = sha256.New()
-			both = io.MultiWriter(own, whole)
-		}
-		if err := b.copyFile(both, file, buf); err != nil {
+		own := sha256.New()
+		if err := b.copyFile(io.MultiWriter(own, whole), file, buf); err != nil {
 			return err
 		}
 		file.Checksum, file.Offset = digestOf(own), offset
@@ -134,6 +134,22 @@ func (b *Bundle) hashBlob(bl *blob) error {
 		file.Blob = bl.digest
 	}
 	return nil
+}
+
+func (b *Bundle) hashAlone(bl *blob) error {
+	file := bl.files[0]
+	f, err := b.open(file)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	bl.digest, err = filesum.Of(f.file, func() (string, error) {
+		h := sha256.New()
+		_, err := io.CopyBuffer(h, f, make([]byte, 128<<10))
+		return digestOf(h), err
+	})
+	file.Checksum, file.Blob = bl.digest, bl.digest
+	return err
 }
 
 func digestOf(h hash.Hash) string { return fmt.Sprintf("sha256:%x", h.Sum(nil)) }

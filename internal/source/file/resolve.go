@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/filesum"
 	"github.com/slipway-ml/slipway/internal/source"
 )
 
@@ -113,19 +114,20 @@ func (f found) pin(ctx context.Context) (source.File, error) {
 		return source.File{}, err
 	}
 	defer r.Close()
-	h, size := sha256.New(), f.at.info.Size()
-	for left := size; left > 0; {
-		if err := ctx.Err(); err != nil {
-			return source.File{}, err
+	size := f.at.info.Size()
+	sum, err := filesum.Of(r, func() (string, error) {
+		h := sha256.New()
+		for left := size; left > 0; {
+			if err := ctx.Err(); err != nil {
+				return "", err
+			}
+			n, err := io.CopyN(h, r, min(left, 16<<20))
+			if err != nil {
+				return "", classify(f.at.uri, err)
+			}
+			left -= n
 		}
-		n, err := io.CopyN(h, r, min(left, 16<<20))
-		if err != nil {
-			return source.File{}, classify(f.at.uri, err)
-		}
-		left -= n
-	}
-	return source.File{
-		Path: f.name, Size: size, Checksum: fmt.Sprintf("sha256:%x", h.Sum(nil)),
-		Executable: f.at.info.Mode()&0o100 != 0,
-	}, nil
+		return fmt.Sprintf("sha256:%x", h.Sum(nil)), nil
+	})
+	return source.File{Path: f.name, Size: size, Checksum: sum, Executable: f.at.info.Mode()&0o100 != 0}, err
 }
