@@ -167,7 +167,7 @@ func Copy(ctx context.Context, client *registry.Client, namespace, pinnedRef, re
 	if there, err := client.Exists(ctx, namespace, copied); err != nil {
 		return "", err
 	} else if there {
-		return copied, nil
+		return client.ForNodes(copied), nil
 	}
 	img, err := client.Image(ctx, namespace, pinnedRef)
 	if err != nil {

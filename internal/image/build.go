@@ -28,6 +28,8 @@ const (
 	// codeHistory marks, in an image's history, a layer that has nothing outside appDir.
 	codeHistory = "slipway: code"
 
+	// LabelContext holds the digest of a context's content.
+	LabelContext    = "dev.slipway.context.digest"
 	labelBaseName   = "org.opencontainers.image.base.name"
 	labelBaseDigest = "org.opencontainers.image.base.digest"
 )
@@ -150,7 +152,7 @@ func (in Layered) labels() map[string]string {
 		labels[labelBaseName], labels[labelBaseDigest] = name, digest
 	}
 	if listing := in.Context.Listing; len(listing.Files) > 0 {
-		labels["dev.slipway.context.digest"] = listing.ContentDigest()
+		labels[LabelContext] = listing.ContentDigest()
 	}
 	maps.Copy(labels, in.Labels)
 	return labels

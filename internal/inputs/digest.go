@@ -41,6 +41,7 @@ func streamed(ctx context.Context, engine transfer.Engine, req transfer.Request)
 	if err != nil {
 		return transfer.Result{}, err
 	}
+	defer stream.Close()
 	files := slices.Clone(req.Listing.Files)
 	sums, err := stream.Read(ctx, req.Listing.Files, func(next transfer.Next) error {
 		for range files {

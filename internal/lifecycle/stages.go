@@ -61,7 +61,16 @@ func AwaitModels(tx *state.Tx, task *state.Task, code revision.Image) error {
 	}
 	tx.PutLog(rev.Ref, rev.Number, events.StageBuild, task.Log)
 	tx.PutRevision(rev)
+	endIfFailed(tx, rev)
 	return nil
+}
+
+// endIfFailed ends a replay of one of two failed stages, which has done all that it can.
+func endIfFailed(tx *state.Tx, rev *revision.Revision) {
+	if failed := rev.FailedStages(); len(failed) > 0 {
+		svc := tx.Service(rev.Ref)
+		endWaiters(tx, svc, svc.Waiters, failure(rev, failed[0]), Status(tx, svc, rev))
+	}
 }
 
 // Seeded records a revision's models.
@@ -76,11 +85,7 @@ func Seeded(tx *state.Tx, task *state.Task, models []revision.Model, cached bool
 func succeed(tx *state.Tx, rev *revision.Revision, task *state.Task, result notice) {
 	conclude(tx, rev, task.ID.Stage, task.Status, task.Log, nil)
 	tx.CancelTask(task.ID)
-	if failed := rev.FailedStages(); len(failed) > 0 {
-		// Only a replay of one of two failed stages can still be waiting.
-		svc := tx.Service(rev.Ref)
-		endWaiters(tx, svc, svc.Waiters, failure(rev, failed[0]), Status(tx, svc, rev))
-	}
+	endIfFailed(tx, rev)
 	signal := result.send(tx, rev.Ref, rev.Cause)
 	switch {
 	case !rev.Succeeded(events.StageSeed):

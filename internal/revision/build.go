@@ -15,6 +15,8 @@ type Build struct {
 	// Args and Compression are the document's, over the operator's.
 	Args        map[string]string `json:"args,omitempty"`
 	Compression spec.Compression  `json:"compression,omitempty"`
+	// Secrets holds their ids alone, since no value may be kept.
+	Secrets []string `json:"secrets,omitempty"`
 	// OnHost means that the local target runs the code in a virtual environment, and no image is built.
 	OnHost bool `json:"onHost,omitempty"`
 	// ForcedBy is the key of the request that forced the build.

@@ -14,13 +14,17 @@ func (r *Revision) Digest() string { return Hash(r.Spec(), r.Pins) }
 
 // SameSpec reports whether two revisions ask for the same, whatever that was pinned to.
 func (r *Revision) SameSpec(other *Revision) bool {
-	return Hash(r.Document.Spec.WithDefaults()) == Hash(other.Document.Spec.WithDefaults())
+	a, b := r.Document.Spec, other.Document.Spec
+	if a.Build == nil || a.Build.Bento == "" { // a Bento brings defaults of its own
+		a, b = a.WithDefaults(), b.WithDefaults()
+	}
+	return Hash(a) == Hash(b)
 }
 
-// SameAccess reports whether two revisions with the same models read them with the same credentials.
+// SameAccess reports whether two revisions with the same models read them, and their images, with the same credentials.
 func (r *Revision) SameAccess(other *Revision) bool {
 	// An outside model's are not known until it is seeded.
-	return !slices.ContainsFunc(r.Spec().Models, func(m spec.Model) bool {
+	return slices.Equal(r.PullSecrets, other.PullSecrets) && !slices.ContainsFunc(r.Spec().Models, func(m spec.Model) bool {
 		return m.External == "" && Hash(r.Access[m.Name]) != Hash(other.Access[m.Name])
 	})
 }

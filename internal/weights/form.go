@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/slipway-ml/slipway/internal/registry/verify"
 	"github.com/slipway-ml/slipway/internal/revision"
@@ -34,9 +35,31 @@ type Form struct {
 func FormOf(rev *revision.Revision, m spec.Model) Form {
 	f := Form{Dir: ImageDir, Compression: cmp.Or(m.Compression, spec.CompressionNone), MaxLayers: layerBudget, Platform: rev.Pins.Platform}
 	if m.Delivery == spec.DeliveryBake {
-		f.Dir, f.MaxLayers = path.Clean(m.MountPath), max(layerBudget/max(len(rev.Baked()), 1), 1)
+		f.Dir, f.MaxLayers = path.Clean(m.MountPath), layerShare(rev)
 	}
 	return f
+}
+
+// layerShare is the most layers that one baked model may have. Those with fewer
+// files leave the rest to the others, so that a small one regroups no large one's.
+func layerShare(rev *revision.Revision) int {
+	var needs []int
+	for _, m := range rev.Baked() {
+		need := layerBudget
+		if pin, listed := rev.Pins.Models[m.Name]; listed && !m.Unpack && m.Scheme() != "oci" {
+			need = min(pin.Count, need)
+		}
+		needs = append(needs, need)
+	}
+	slices.Sort(needs)
+	left := layerBudget
+	for i, need := range needs {
+		if share := left / (len(needs) - i); need > share {
+			return max(share, 1)
+		}
+		left -= need
+	}
+	return layerBudget
 }
 
 func (f Form) String() string {

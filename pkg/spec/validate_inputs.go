@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	_ "crypto/sha256" // name checks a digest only if its algorithm is linked in
 	"net/url"
 	"path"
@@ -68,7 +69,11 @@ func (r *report) model(at string, m Model, s ServiceSpec, o Options) {
 	}
 	r.delivery(at+".delivery", m.Delivery)
 	oneOf(r, at+".compression", m.Compression, CompressionNone, CompressionGzip, CompressionZstd, CompressionEstargz)
-	if m.Compression != "" && m.Delivery != DeliveryBake && m.Delivery != DeliveryImage && (m.Delivery != "" || !s.hasBento()) {
+	delivery := m.Delivery
+	if s.hasBento() {
+		delivery = cmp.Or(delivery, s.Build.ModelDelivery)
+	}
+	if m.Compression != "" && delivery != DeliveryBake && delivery != DeliveryImage {
 		r.add(at+".compression", "is for the deliveries bake and image; set one of them, or take it out")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/engine"
 	"github.com/slipway-ml/slipway/internal/engine/layered"
 	"github.com/slipway-ml/slipway/internal/engine/secrets"
+	"github.com/slipway-ml/slipway/internal/image"
 	"github.com/slipway-ml/slipway/internal/inputs"
 	"github.com/slipway-ml/slipway/internal/python"
 	"github.com/slipway-ml/slipway/internal/recipe"
@@ -80,7 +81,7 @@ func (j *job) describe(tree snapshot.Tree, key string) engine.Build {
 	pins := j.rev.Pins
 	labels := map[string]string{"dev.slipway.inputs": key}
 	if pins.Context != nil {
-		labels["dev.slipway.context.digest"] = pins.Build.Content
+		labels[image.LabelContext] = pins.Build.Content
 		labels["org.opencontainers.image.source"] = source.Redact(inputs.ContextURI(*j.rev.Document.Spec.Build))
 		if pins.Context.Commit != "" {
 			labels["org.opencontainers.image.revision"] = pins.Context.Commit

@@ -28,8 +28,8 @@ func (j *job) fromDockerfile(ctx context.Context, b engine.Build, file *dockerfi
 // of its code. It is remembered by itself, so an edit of the code needs no engine.
 func (j *job) dependencies(ctx context.Context, project python.Project) (pinnedRef string, err error) {
 	pins := j.rev.Pins
-	inputs := revision.Hash(pins.Platform, project.Dockerfile(pins.Image, pins.Build.Args, nil), project.Files.Listing.ContentDigest(),
-		pins.Build.Args, pins.Build.Compression, j.rev.OwnRepository())
+	inputs := revision.Hash(pins.Platform, project.Dockerfile(pins.Image, pins.Build.Args, pins.Build.Secrets), project.Files.Listing.ContentDigest(),
+		revision.Build{Args: pins.Build.Args, Secrets: pins.Build.Secrets, Compression: pins.Build.Compression}, j.rev.OwnRepository())
 	if !j.forced() {
 		if earlier, err := j.recall(ctx, inputs); err != nil {
 			return "", err
@@ -85,9 +85,9 @@ func (j *job) steps(ctx context.Context) (_ engine.Steps, err error) {
 }
 
 // runSteps has an engine run a Dockerfile, which need not give the same image twice. So what
-// an earlier attempt at this very task pushed is taken, by a tag that nothing else has.
+// an earlier attempt at this very revision pushed is taken, by a tag that nothing else has.
 func (j *job) runSteps(ctx context.Context, b engine.Build, inputs string) (revision.Image, error) {
-	b.Steps.Tag = "build-" + strings.TrimPrefix(revision.Hash(inputs, j.rev.Cause.Key, j.rev.Number), "sha256:")[:40]
+	b.Steps.Tag = "build-" + strings.TrimPrefix(revision.Hash(inputs, j.rev.Ref, j.rev.Number, j.rev.CreatedAt.UnixNano()), "sha256:")[:40]
 	if earlier, err := j.pushed(ctx, b, ":"+b.Steps.Tag); err == nil {
 		j.work.Notef("an earlier attempt pushed %s", earlier.Ref)
 		j.cancelJobs(ctx, true)

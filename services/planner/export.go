@@ -100,29 +100,40 @@ func pinnedDocument(rev *revision.Revision, artifacts string) api.Export {
 		}
 		s.Image, s.Build = rev.Image.Ref, nil
 	} else {
-		build := *s.Build
-		build.Force = false
-		if commit := rev.Pins.Context.Commit; commit != "" && snapshot.IsGit(build.Context) {
-			build.Context = snapshot.PinnedURI(build.Context, commit)
-		} else if rev.Pins.Bento == nil {
-			build.Context, build.ContextSecret = rev.Pins.Context.URI, ""
-		}
-		if rev.Pins.Bento != nil {
-			build.Bento = rev.Pins.Bento.Tag
-		}
-		s.Build = &build
-		notice("the local target built no image, so the document still has its build; for an image, apply it with deploy: false where an engine is set up")
+		s.Build = pinnedBuild(*s.Build, rev.Pins)
+		notice("the local target built no image, so the document keeps its build, whose packages may resolve anew and whose upload:// is only " +
+			"for this registry and namespace; for an export that runs anywhere, apply with deploy: false where an engine is set up")
 	}
 	for i, m := range s.Models {
 		if rev.Unchecked(m) {
 			notice("model %s is not pinned, since Slipway never reads %s:// files", m.Name, m.Scheme())
-		} else {
-			s.Models[i] = pinnedModel(m, rev.Models[i], artifacts)
+			continue
 		}
+		if namesRef(m) {
+			notice("model %s keeps its branch or tag, which its layout names; if that moves, its digest fails the revision", m.Name)
+		}
+		s.Models[i] = pinnedModel(m, rev.Models[i], artifacts)
 	}
 	export.Document.Spec = s
 	return export
 }
+
+func pinnedBuild(b spec.Build, pins revision.Pins) *spec.Build {
+	b.Force = false
+	switch {
+	case pins.Bento != nil:
+		// The pinned context is the Bento without its models, which the document then names itself.
+		b.Bento, b.Context, b.ContextSecret = pins.Bento.Tag, pins.Context.URI, ""
+	case snapshot.IsGit(b.Context):
+		b.Context = snapshot.PinnedURI(b.Context, pins.Context.Commit)
+	default:
+		b.Context, b.ContextSecret = pins.Context.URI, ""
+	}
+	return &b
+}
+
+// namesRef reports whether a model's files include the name of its revision at the hub.
+func namesRef(m spec.Model) bool { return m.Layout != "" && hub.NamesRef(m.URI) }
 
 func pinnedModel(m spec.Model, seeded revision.Model, artifacts string) spec.Model {
 	m.Digest = seeded.DigestOf(m)
@@ -134,7 +145,7 @@ func pinnedModel(m spec.Model, seeded revision.Model, artifacts string) spec.Mod
 	case m.Scheme() == "upload":
 		// An upload:// means nothing outside its own registry and namespace.
 		m.URI = oci.UploadURI(artifacts, m.URI[len("upload://"):])
-	case commit == "":
+	case commit == "", namesRef(m):
 	case m.Scheme() == "hf":
 		m.URI = hub.AtCommit(m.URI, commit)
 	case m.Scheme() == "oci" && !strings.Contains(m.URI, "@"):

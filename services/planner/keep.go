@@ -46,12 +46,11 @@ func untouchedBuild(pins revision.Pins, touches func(field string) bool) revisio
 	if touchesAny("platform", "base", "dockerfile", "python", "bento", "external") {
 		pins.Image, pins.Build.Images = "", nil
 	}
-	// A copied context is only what the ignore rules left, and they spare the build's own files.
-	if touchesAny("context", "bento", "external") || pins.Build.Origin != "" && touchesAny("dockerfile", "python") {
+	if touchesAny("context", "bento", "external") {
 		pins.Context, pins.Bento, pins.Build.Content, pins.Build.Origin = nil, nil, "", ""
 	}
-	if touchesAny("args", "compression", "base", "external") {
-		pins.Build.Args, pins.Build.Compression = nil, ""
+	if touchesAny("args", "secrets", "compression", "base", "external") {
+		pins.Build.Args, pins.Build.Secrets, pins.Build.Compression = nil, nil, ""
 	}
 	if touchesAny("force") {
 		pins.Build.ForcedBy = ""

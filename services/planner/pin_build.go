@@ -79,10 +79,11 @@ func (p *pinner) pinBuild(ctx context.Context, client *registry.Client, b spec.B
 	pins, defaults := &p.draft.Pins, p.Config.Build
 	if pins.Build.Compression == "" {
 		pins.Build.Compression = cmp.Or(b.Compression, defaults.Compression)
-		if b.Base == "" && len(defaults.Args)+len(b.Args) > 0 {
+		if b.Base == "" {
 			pins.Build.Args = map[string]string{}
 			maps.Copy(pins.Build.Args, defaults.Args)
 			maps.Copy(pins.Build.Args, b.Args)
+			pins.Build.Secrets = secretIDs(slices.Concat(b.Secrets, defaults.Secrets.Value))
 		}
 	}
 	if b.Context+b.Bento == "" {
@@ -148,11 +149,18 @@ func (p *pinner) pinRecipe(ctx context.Context, client *registry.Client, b spec.
 	return nil
 }
 
+func secretIDs(secrets []spec.BuildSecret) (ids []string) {
+	for _, secret := range secrets {
+		ids = append(ids, secret.ID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 // noticeSecrets tells of the secrets that a Bento's Dockerfile mounts and nobody supplies.
-func (p *pinner) noticeSecrets(b spec.Build, ids []string) {
-	offered := slices.Concat(b.Secrets, p.Config.Build.Secrets.Value)
+func (p *pinner) noticeSecrets(ids []string) {
 	for _, id := range ids {
-		if !p.draft.Pins.Build.OnHost && !slices.ContainsFunc(offered, func(s spec.BuildSecret) bool { return s.ID == id }) {
+		if pins := p.draft.Pins.Build; !pins.OnHost && !slices.Contains(pins.Secrets, id) {
 			p.notices = append(p.notices, fmt.Sprintf("the Bento's build reads the secret %s, which build.secrets does not supply", id))
 		}
 	}

@@ -84,7 +84,7 @@ func (p *pinner) copyContext(ctx context.Context, b spec.Build, uri string) (fou
 	}
 	if pinned.ID != "" {
 		// What is copied depends on the build too, since ignore rules spare its files.
-		p.draft.Pins.Build.Origin = revision.Hash(uri, pinned.ID, b.Bento, b.Dockerfile, b.Python)
+		p.draft.Pins.Build.Origin = revision.Hash(uri, pinned.ID, b.Bento, upload.RulesOf(&b))
 		if p.reuseContext(ctx) {
 			p.note("the context at %s has not changed", source.Redact(uri))
 			return found{}, nil
@@ -117,7 +117,7 @@ func (p *pinner) splitBento(ctx context.Context, b spec.Build, f *found) error {
 	}
 	p.draft.Pins.Bento = &read.Pins
 	f.tree, f.derived = read.Code, append(read.Inside, read.Code)
-	p.noticeSecrets(b, read.BuildSecrets)
+	p.noticeSecrets(read.BuildSecrets)
 	p.note("read the Bento %s", read.Pins.Tag)
 	return nil
 }

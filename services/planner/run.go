@@ -102,7 +102,6 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 		// An upgrade since then must not restart a pod that this revision leaves as it was.
 		was := serving.Defaults
 		rev.Defaults.InitImage, rev.Defaults.Fetch, rev.Defaults.CA = was.InitImage, was.Fetch, was.CA
-		rev.PullSecrets = serving.PullSecrets
 	}
 	return lifecycle.Start(tx, svc, rev, d.request, d.task)
 }

@@ -66,7 +66,7 @@ func (t localTarget) Review(draft *revision.Revision) ([]string, error) {
 		ignore("build.push.secret", b.Push != nil && b.Push.Secret != "" && !draft.Pins.Build.OnHost)
 		if draft.Pins.Build.OnHost {
 			ignore("build.python.systemPackages", b.Python != nil && len(b.Python.SystemPackages) > 0)
-			ignore("build.push", b.Push != nil)
+			ignore("build.push", b.Push != nil && !slices.ContainsFunc(s.Models, func(m spec.Model) bool { return m.Delivery == spec.DeliveryImage }))
 		}
 	}
 	var notices []string

@@ -42,6 +42,11 @@ func (j *job) packer(ctx context.Context) (weights.Packer, error) {
 	return p, err
 }
 
+// form tells whether an earlier image would do. One that stands alone has the operator's base, and one to be baked has none.
+func (j *job) form(packer weights.Packer) string {
+	return string(j.model.Delivery) + " " + packer.Form.String()
+}
+
 // toImage sends the model from its origin straight to the registry.
 func (j *job) toImage(ctx context.Context) (outcome, error) {
 	packer, err := j.packer(ctx)
@@ -111,7 +116,7 @@ func (j *job) toStoreAndImage(ctx context.Context) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	result.model.Form = packer.Form.String()
+	result.model.Form = j.form(packer)
 	if result.model.Image, err = j.inheritedImage(ctx, packer); result.model.Image != "" || err != nil {
 		return result, err
 	}
@@ -130,7 +135,7 @@ func (j *job) toStoreAndImage(ctx context.Context) (outcome, error) {
 // inheritedImage returns what an earlier revision pushed from the same pins, or "" if that has another form or is gone.
 func (j *job) inheritedImage(ctx context.Context, packer weights.Packer) (string, error) {
 	inherited := j.rev.Inherited[j.model.Name]
-	if inherited.Image == "" || inherited.Form != packer.Form.String() {
+	if inherited.Image == "" || inherited.Form != j.form(packer) {
 		return "", nil
 	}
 	ref, err := image.Copy(ctx, packer.Client, packer.Namespace, inherited.Image, packer.Repository)
@@ -147,7 +152,7 @@ func (j *job) inheritedImage(ctx context.Context, packer weights.Packer) (string
 // withImage completes an outcome, with the operator's base under an image that stands alone.
 func (j *job) withImage(ctx context.Context, packer weights.Packer, result outcome, ref string) (outcome, error) {
 	m := &result.model
-	m.Name, m.Image, m.Form = j.model.Name, ref, packer.Form.String()
+	m.Name, m.Image, m.Form = j.model.Name, ref, j.form(packer)
 	if name := j.Config.Build.WeightsBase; name != "" && j.model.Delivery == spec.DeliveryImage {
 		base, err := packer.Client.Pin(ctx, packer.Namespace, name, packer.Form.Platform)
 		if err != nil {

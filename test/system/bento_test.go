@@ -173,3 +173,17 @@ func nowhere(t *testing.T, y *yard, shown, recorded string, secrets ...string) {
 		t.Errorf("the search did not reach etcd's data (error: %v)", err)
 	}
 }
+
+func TestABentosExportFromTheLocalTargetNeedsNoOrigin(t *testing.T) {
+	t.Parallel()
+	y := bentoYard(t, nil)
+	tested := y.apply(0, bentoDoc(y.origin.Put("/iris.bento", exported(t, rig.BentoExample(t))), "iris:latest"))
+	doc := rig.Decode[spec.ModelService](t, y.Exits(0, "export", tested.Name, "-o", "json").Stdout)
+	y.origin.Set(rig.Off)
+	doc.Metadata.Name = "copy"
+	copied := y.apply(0, doc)
+	if copied.Models[0].Digest != tested.Models[0].Digest || !copied.Stages[events.StageBuild].Cached {
+		t.Errorf("the export gave %+v, and the original %+v", copied, tested)
+	}
+	bentoAnswers(t, copied, "setosa")
+}

@@ -2,6 +2,7 @@ package system
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,11 +84,13 @@ func TestAnExportBuildsNothingElsewhereAndReportsTheSameDigests(t *testing.T) {
 	vars := map[string]string{"HF_ENDPOINT": hub.URL}
 	staging, production := on(t, reg, vars, ""), on(t, reg, vars, "")
 	commit := hub.Commit("team/tokens", "main", map[string][]byte{"vocab.txt": []byte("tested")})
+	hub.Commit("team/tokens", "v1", map[string][]byte{"vocab.txt": []byte("tagged")})
 
 	doc := staging.uploaded
 	doc.Spec.Deploy = new(false)
 	doc.Spec.Models = append(slices.Clone(doc.Spec.Models),
 		spec.Model{Name: "tokens", URI: "hf://team/tokens"},
+		spec.Model{Name: "cached", URI: "hf://team/tokens@v1", Layout: spec.LayoutHubCache},
 		spec.Model{Name: "baked", URI: staging.weights("baked"), Delivery: spec.DeliveryBake})
 	tested := staging.apply(0, doc)
 	hub.Commit("team/tokens", "main", map[string][]byte{"vocab.txt": []byte("never tested")})
@@ -228,4 +231,28 @@ func TestABakeWaitsForItsModelsWithNoTaskAndGoesOnAfterAReplay(t *testing.T) {
 		t.Errorf("%d image-built events", len(built))
 	}
 	rig.Answers(t, status.URL, "baked")
+}
+
+func TestAReplayOfABuildWhoseModelsAreStillUnseededEnds(t *testing.T) {
+	t.Parallel()
+	reg := registrytest.Start(t)
+	y := on(t, reg, nil, "retryFor: 1ms")
+	reg.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.Contains(r.URL.Path, "/slipway_artifacts/") || r.URL.Path == "/v2/" {
+			next.ServeHTTP(w, r)
+		} else {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	})
+	doc := y.doc("iris", "baked")
+	doc.Spec.Models[0].Delivery = spec.DeliveryBake
+	y.apply(1, doc)
+	y.Await("iris", "both stages to fail", func(s api.Status) bool {
+		return s.Stages[events.StageBuild].State == api.StateFailed && s.Stages[events.StageSeed].State == api.StateFailed
+	})
+	reg.Intercept(nil)
+	if status := y.Outcome(1, "replay", "iris", "--stage", "build"); status.Stages[events.StageBuild].Reason != fault.WaitingForModels {
+		t.Errorf("want the build to wait for the seed that is still failed: %+v", status)
+	}
+	rig.Answers(t, y.Outcome(0, "replay", "iris").URL, "baked")
 }

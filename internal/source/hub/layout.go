@@ -24,6 +24,12 @@ func CacheEntryLayout(uri string, filtered source.Listing) (source.Listing, erro
 // CacheEntry is the name of a repository's directory in the cache.
 func CacheEntry(id string) string { return "models--" + strings.ReplaceAll(id, "/", "--") }
 
+// NamesRef reports whether a layout of the URI has a file that one of its commit would lack.
+func NamesRef(uri string) bool {
+	ref, err := parse(uri)
+	return err == nil && ref.revision != defaultRevision && !validCommit.MatchString(ref.revision)
+}
+
 func layOut(uri string, filtered source.Listing, folderOf func(id string) string) (source.Listing, error) {
 	ref, err := parse(uri)
 	if err != nil {
