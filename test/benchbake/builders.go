@@ -13,6 +13,7 @@ import (
 const (
 	fromS3       = "slipway, S3"
 	fromDisk     = "slipway, file://"
+	bare         = "the shards alone, by PUT"
 	gzipped      = "BuildKit, gzip"
 	uncompressed = "BuildKit, uncompressed"
 )
@@ -40,6 +41,7 @@ func builders() []*builder {
 		{name: fromS3, start: func(s *site) (running, error) { return s.startSlipway("s3://crc/work") }},
 		{name: uncompressed, needs: buildKit, start: func(s *site) (running, error) { return s.startBuildKit(",compression=uncompressed") }},
 		{name: fromDisk, start: func(s *site) (running, error) { return s.startSlipway("file://" + filepath.Join(s.context, "model")) }},
+		{name: bare, start: (*site).startBare},
 		{name: gzipped, needs: buildKit, once: true, start: func(s *site) (running, error) { return s.startBuildKit("") }},
 	}
 }
