@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/snapshot"
+	"github.com/slipway-ml/slipway/internal/source/yatai"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 	latest       = "latest"
 )
 
-var tagPart = regexp.MustCompile(`^[a-z0-9]([-._a-z0-9]{0,61}[a-z0-9])?$`)
+var tagPart = regexp.MustCompile(`^` + yatai.TagPart + `$`)
 
 // manifest is what Slipway needs of bento.yaml. Scalars are strings, so that
 // 3.10 and a version of digits stay as they were written.

@@ -38,10 +38,11 @@ type Image struct {
 type File struct {
 	name string
 	// lines keep their line ends.
-	lines  []string
-	escape byte
-	images []Image
-	edits  []edit
+	lines         []string
+	escape        byte
+	images        []Image
+	edits         []edit
+	mountFromLine int
 }
 
 // Parse reads a Dockerfile. Messages call it name.
@@ -78,6 +79,9 @@ func Parse(name string, data []byte, o Options) (*File, error) {
 
 // Images lists those that the target needs, each once.
 func (f *File) Images() []Image { return slices.Clone(f.images) }
+
+// MountFromLine is the line of a step that the target needs and that mounts a stage or an image, or 0.
+func (f *File) MountFromLine() int { return f.mountFromLine }
 
 // Pinned is the text with each image replaced by its entry in images. Every instruction stays on its lines.
 func (f *File) Pinned(images map[string]string) string {

@@ -151,6 +151,9 @@ func (f *File) visitStep(all stages, node, step *parser.Node, firstFlag int) err
 		if err != nil {
 			return f.invalid(node.StartLine, "%w", err)
 		}
+		if name != "" && !isCopy {
+			f.mountFromLine = cmp.Or(f.mountFromLine, node.StartLine)
+		}
 		source := all.named(name)
 		if index, err := strconv.Atoi(name); err == nil && isCopy {
 			if index < 0 || index >= len(all) {

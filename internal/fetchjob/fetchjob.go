@@ -46,7 +46,9 @@ type Runner struct {
 
 // New sends no request.
 func New(c *cluster.Cluster, cfg config.Config) *Runner {
-	return &Runner{cluster: c, config: cfg, jobs: job.Runner{Cluster: c, Patience: patience, MemorySetting: "kubernetes.fetch.limits.memory"}}
+	return &Runner{cluster: c, config: cfg, jobs: job.Runner{
+		Cluster: c, Patience: patience, MemorySetting: "kubernetes.fetch.limits.memory", StorageSetting: "kubernetes.fetch.limits.ephemeral-storage",
+	}}
 }
 
 // Pin resolves a URI as the service's ServiceAccount, and returns the digest of the listing

@@ -59,7 +59,7 @@ func contextDir(t *testing.T) string {
 // layered uploads dir, and describes its build.
 func layered(t testing.TB, client *registry.Client, dir, base string) Layered {
 	artifacts := client.Artifacts("a")
-	uri := rt.Must(rt.Must(upload.ScanContext(dir, nil, config.Limits{})).Send(t.Context(), artifacts, nil))
+	uri := rt.Must(rt.Must(upload.Rules{}.Scan(dir, dir, config.Limits{})).Send(t.Context(), artifacts, nil))
 	src := uploaded.New(artifacts)
 	return Layered{
 		Namespace: "a", Repository: client.Repository(events.ModelService("a", "app")), Base: base, Platform: "linux/arm64",

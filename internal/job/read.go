@@ -33,8 +33,8 @@ func (w watch) read(ctx context.Context, pod *corev1.Pod, line func(string) bool
 			return true, nil
 		case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
 			return false, cluster.Unavailable(err)
-		case w.loss(pod) != "":
-			return false, lost(w.job, w.loss(pod))
+		case w.loss(pod) != nil:
+			return false, w.loss(pod)
 		case err == nil && w.status(pod).State.Terminated != nil:
 			return false, w.ended(pod)
 		case err == nil || seen.After(before):
@@ -107,7 +107,7 @@ func (w watch) awaitLoss(ctx context.Context) {
 		if err != nil && fault.Of(err).Reason == fault.ClusterUnavailable {
 			continue
 		}
-		if pod == nil || w.loss(pod) != "" {
+		if pod == nil || w.loss(pod) != nil {
 			return
 		}
 	}

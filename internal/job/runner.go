@@ -23,6 +23,8 @@ type Runner struct {
 	Patience time.Duration
 	// MemorySetting and InitMemorySetting name what sets the containers' memory limits, for messages.
 	MemorySetting, InitMemorySetting string
+	// StorageSetting names what sets the limit of ephemeral storage.
+	StorageSetting string
 	// PlacementSetting names what places the pod, if not spec.podTemplate.
 	PlacementSetting string
 	// SecurityAdvice says what to do if Pod Security refuses the pod. With it, that is not waited out.

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -31,8 +32,8 @@ func (w watch) awaitStart(ctx context.Context, note func(string)) (*corev1.Pod, 
 			if state := w.status(pod).State; state.Running != nil || state.Terminated != nil {
 				return pod, nil
 			}
-			if how := w.loss(pod); how != "" {
-				return nil, lost(job, how)
+			if err := w.loss(pod); err != nil {
+				return nil, err
 			}
 		}
 		if time.Since(explained) >= explainEvery {
@@ -109,20 +110,26 @@ func (w watch) status(pod *corev1.Pod) corev1.ContainerStatus {
 	return corev1.ContainerStatus{}
 }
 
-// loss says how the cluster took the pod away, or is "".
-func (w watch) loss(pod *corev1.Pod) string {
+// overOwnLimit is how the kubelet words an eviction that any node would repeat, unlike one for the node's own disk.
+var overOwnLimit = regexp.MustCompile(`exceeds the total limit of containers|exceeded its local ephemeral storage limit`)
+
+// loss says how the cluster took the pod away, or is nil.
+func (w watch) loss(pod *corev1.Pod) error {
+	if pod.Status.Reason == "Evicted" && overOwnLimit.MatchString(pod.Status.Message) {
+		return fault.Permanent(fault.NoSpace, "%s ran out of disk: %s; raise %s", describe(w.job), cluster.Clause(pod.Status.Message), w.StorageSetting)
+	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue {
-			return "its pod was disrupted: " + cluster.Clause(cmp.Or(c.Message, c.Reason))
+			return lost(w.job, "its pod was disrupted: "+cluster.Clause(cmp.Or(c.Message, c.Reason)))
 		}
 	}
 	switch {
 	case pod.DeletionTimestamp != nil:
-		return "its pod was deleted"
+		return lost(w.job, "its pod was deleted")
 	case pod.Status.Reason != "":
-		return "its pod was lost: " + cluster.Clause(cmp.Or(pod.Status.Message, pod.Status.Reason))
+		return lost(w.job, "its pod was lost: "+cluster.Clause(cmp.Or(pod.Status.Message, pod.Status.Reason)))
 	case w.status(pod).State.Terminated == nil && cluster.Ended(pod):
-		return "its pod ended before the work did"
+		return lost(w.job, "its pod ended before the work did")
 	}
-	return ""
+	return nil
 }

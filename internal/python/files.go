@@ -75,6 +75,10 @@ func (r *reader) keepLinks(name string) {
 func (r *reader) files() snapshot.Tree {
 	files := r.tree.Select(func(f source.File) bool {
 		name := f.Path
+		// Its rules have been applied. An engine would do so again, and hide what they spared or what is added below.
+		if name == ".dockerignore" {
+			return false
+		}
 		for !r.paths[name] && name != "." {
 			name = path.Dir(name)
 		}

@@ -85,6 +85,7 @@ func TestWhatInstallingNeeds(t *testing.T) {
 			kept:  "a.whl requirements.txt w/b.tar.gz",
 		},
 		"the project itself": {files: files{"requirements.txt": ".[gpu]"}, kept: "requirements.txt server.py", text: ".[gpu]\n"},
+		"no ignore rules":    {files: files{"requirements.txt": ".", ".dockerignore": "*.txt"}, kept: "requirements.txt server.py"},
 		"editable":           {files: files{"requirements.txt": "--editable=."}, kept: "requirements.txt server.py", text: "-e .\n"},
 		"a linked file":      {files: files{"requirements.txt": "-> req/a.txt", "req/a.txt": "a"}, kept: "requirements.txt", text: "a\n"},
 		"a linked directory": {

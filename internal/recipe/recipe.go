@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/bento"
 	"github.com/slipway-ml/slipway/internal/dockerfile"
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/python"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/snapshot"
@@ -35,6 +36,10 @@ func DockerfileOf(b spec.Build) string {
 
 // Read needs only the platform, the arguments and OnHost of the pins.
 func Read(ctx context.Context, b spec.Build, pins revision.Pins, tree snapshot.Tree) (r Recipe, err error) {
+	if _, moved := pins.Build.Args["BENTO_PATH"]; moved && b.Bento != "" {
+		return r, fault.Permanent(fault.InvalidBuild,
+			"the build argument BENTO_PATH would move the Bento away from its models, which are mounted under %s; take it out of build.args", bento.Home)
+	}
 	r = Recipe{Context: tree, Host: revision.Host{WorkDir: appDir}}
 	switch name := DockerfileOf(b); {
 	case b.Python != nil:

@@ -28,7 +28,7 @@ func TestGitURLs(t *testing.T) {
 		"https://host/a/b.git":             "https://host/a/b.git#C",
 		"HTTP://host/b.GIT/#v1":            "HTTP://host/b.GIT/#C",
 		"git+https://host/_git/b#:sub/dir": "git+https://host/_git/b#C:sub/dir",
-		"git@host:a/b.git#main:x":          "git@host:a/b.git#C:x",
+		"https://host/b.git#main:x":        "https://host/b.git#C:x",
 		"https://host.git":                 "", "https://host/b.git/archive.tar": "", "https://host/a?b.git": "", "s3://b/a.git": "", "./a.git": "", "git": "",
 	}) {
 		if got := snapshot.PinnedURI(uri, "C"); snapshot.IsGit(uri) != (pinned != "") || got != pinned && (pinned != "" || got != uri) {
@@ -36,7 +36,7 @@ func TestGitURLs(t *testing.T) {
 		}
 	}
 	// With no transport, a request would panic.
-	for _, uri := range []string{"git@host:a.git", "ssh://git@host/a", "git://host/a", "git+ssh://host/a", "git+file:///a"} {
+	for _, uri := range []string{"ssh://git@host/a", "git://host/a", "git+ssh://host/a", "git+file:///a"} {
 		wantRefusal(t, snapshot.Origin{}, uri, fault.Unsupported, "https://")
 	}
 	for _, uri := range []string{"https://host/a.git#main:../x", "https://host/a.git?ref=main"} {

@@ -86,21 +86,11 @@ func (f checkedFile) Read(p []byte) (int, error) {
 
 // Find returns the plain file at a path, following the links that stay in the tree.
 func (t Tree) Find(name string) (source.File, bool) {
-	name = path.Clean(name)
-	for range maxLinkHops {
-		// The listing has no directories, so at most one entry is the path or lies above it.
-		at := name
-		file, ok := t.entry(at)
-		for !ok && strings.Contains(strings.TrimPrefix(at, "/"), "/") {
-			at = path.Dir(at)
-			file, ok = t.entry(at)
-		}
-		if !ok || file.Link == "" || path.IsAbs(file.Link) {
-			return file, ok && file.Link == "" && at == name
-		}
-		name = path.Join(path.Dir(at), file.Link, name[len(at):])
+	if path.IsAbs(name) {
+		return source.File{}, false
 	}
-	return source.File{}, false
+	at, _ := t.follow(path.Clean(name))
+	return t.entry(at)
 }
 
 func (t Tree) entry(name string) (source.File, bool) {

@@ -18,11 +18,6 @@ import (
 	"github.com/slipway-ml/slipway/internal/source"
 )
 
-// ScanContext is [Rules.Scan] for a directory, without the paths in leaveOut.
-func ScanContext(dir string, leaveOut []string, l config.Limits) (*Bundle, error) {
-	return Rules{LeaveOut: leaveOut}.Scan(dir, dir, l)
-}
-
 // ScanScratch is [Rules.Scan] for a directory under scratch, which closing the bundle then removes.
 func (r Rules) ScanScratch(scratch *Scratch, dir, name string, l config.Limits) (*Bundle, error) {
 	r.Confined = true

@@ -68,7 +68,7 @@ func TestContextRules(t *testing.T) {
 			if c.ignore != "" {
 				write(t, dir, map[string]string{".dockerignore": c.ignore})
 			}
-			wantPaths(t, rt.Must(upload.ScanContext(dir, nil, limits)), c.want)
+			wantPaths(t, rt.Must(scan(dir, limits)), c.want)
 		})
 	}
 }
@@ -80,7 +80,7 @@ func TestContextLeavesOutModelsAndKeepsLinks(t *testing.T) {
 	})
 	check(t, syscall.Mkfifo(dir+"/real/pipe", 0o600))
 	t.Chdir(dir)
-	bundle := rt.Must(upload.ScanContext("alias", []string{"real/weights/", dir + "/alias/latest.bin", "real", "absent"}, limits))
+	bundle := rt.Must(upload.Rules{LeaveOut: []string{"real/weights/", dir + "/alias/latest.bin", "real", "absent"}}.Scan("alias", "alias", limits))
 	wantPaths(t, bundle, "dangling main weights2/w")
 	if link := bundle.Listing.Files[0].Link; link != "/nowhere" {
 		t.Errorf("link %q", link)
@@ -91,7 +91,7 @@ func TestListingDependsOnlyOnContent(t *testing.T) {
 	files := map[string]string{"a/b": "1", "a.txt": "2", "empty": "", "link": "-> a", "large": strings.Repeat("x", 1<<20)}
 	first, second := write(t, t.TempDir(), files), write(t, t.TempDir()+"/elsewhere", files)
 	check(t, os.Chtimes(second+"/a/b", time.Unix(5, 0), time.Unix(5, 0)), os.Chmod(second+"/a.txt", 0o600), os.Mkdir(second+"/dir", 0o700))
-	digest := func(dir string) string { return rt.Must(upload.ScanContext(dir, nil, limits)).Listing.Digest() }
+	digest := func(dir string) string { return rt.Must(scan(dir, limits)).Listing.Digest() }
 	if digest(first) != digest(second) {
 		t.Error("times, modes or the place changed the listing")
 	}
@@ -99,7 +99,7 @@ func TestListingDependsOnlyOnContent(t *testing.T) {
 	if digest(first) == digest(second) {
 		t.Error("the executable bit did not change the listing")
 	}
-	for _, file := range rt.Must(upload.ScanContext(first, nil, limits)).Listing.Files {
+	for _, file := range rt.Must(scan(first, limits)).Listing.Files {
 		if want := verify.Digest([]byte(strings.TrimPrefix(files[file.Path], "-> "))); file.Checksum != want {
 			t.Errorf("%s has checksum %q", file.Path, file.Checksum)
 		}
@@ -147,13 +147,17 @@ func TestRefusals(t *testing.T) {
 		{two, config.Limits{ModelFiles: 1}, fault.LimitExceeded, "limits.modelFiles"},
 		{huge, limits, fault.LimitExceeded, "8.0 GiB (limits.uploadBytes)"},
 	} {
-		_, err := upload.ScanContext(c.path, nil, c.limits)
+		_, err := scan(c.path, c.limits)
 		rt.WantFault(t, err, fault.KindPermanent, c.reason, c.text)
 		_, err = upload.ScanModel(c.path, nil, nil, c.limits)
 		rt.WantFault(t, err, fault.KindPermanent, c.reason, c.text)
 	}
-	_, err := upload.ScanContext(two+"/a", nil, limits)
+	_, err := scan(two+"/a", limits)
 	rt.WantFault(t, err, fault.KindPermanent, fault.InvalidSource, "not a directory")
-	_, err = upload.ScanContext(write(t, two, map[string]string{".dockerignore": "["}), nil, limits)
+	_, err = scan(write(t, two, map[string]string{".dockerignore": "["}), limits)
 	rt.WantFault(t, err, fault.KindPermanent, fault.InvalidSource, ".dockerignore")
+}
+
+func scan(dir string, l config.Limits) (*upload.Bundle, error) {
+	return upload.Rules{}.Scan(dir, dir, l)
 }

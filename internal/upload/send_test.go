@@ -21,7 +21,7 @@ func TestOnlyWhatChangedIsSent(t *testing.T) {
 	dir := write(t, t.TempDir(), files)
 	send := func() (blobs int, bytes int64) {
 		t.Helper()
-		bundle := rt.Must(upload.ScanContext(dir, nil, limits))
+		bundle := rt.Must(scan(dir, limits))
 		var done int64
 		uri, err := bundle.Send(t.Context(), reg.Client.Artifacts("a"), func(d, total int64) { done, bytes = d, total })
 		if err != nil || uri != "upload://"+bundle.Listing.Digest() || done != bytes {
@@ -49,10 +49,10 @@ func TestGrowthMovesNoOtherBoundary(t *testing.T) {
 		files[fmt.Sprint("f", i)] = strings.Repeat(fmt.Sprintf("%04d", i), 50<<10)
 	}
 	dir := write(t, t.TempDir(), files)
-	before := rt.Must(upload.ScanContext(dir, nil, limits)).Listing.Files
+	before := rt.Must(scan(dir, limits)).Listing.Files
 	write(t, dir, map[string]string{"f0": strings.Repeat("x", 500<<10)})
 	packs := map[string]bool{}
-	for i, file := range rt.Must(upload.ScanContext(dir, nil, limits)).Listing.Files {
+	for i, file := range rt.Must(scan(dir, limits)).Listing.Files {
 		packs[file.Blob] = true
 		if before[i].Blob != before[0].Blob && file != before[i] {
 			t.Errorf("%s moved", file.Path)
@@ -68,7 +68,7 @@ func TestFileChangesAfterTheScan(t *testing.T) {
 	for _, content := range []string{"small", strings.Repeat("x", 1<<20)} {
 		for _, changed := range []string{"X" + content[1:], content + "!", content[1:], ""} {
 			dir := write(t, t.TempDir(), map[string]string{"a": "neighbour", "moving": content})
-			bundle := rt.Must(upload.ScanContext(dir, nil, limits))
+			bundle := rt.Must(scan(dir, limits))
 			write(t, dir, map[string]string{"moving": changed})
 			if changed == "" {
 				check(t, os.Remove(dir+"/moving"))

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
+	"github.com/slipway-ml/slipway/internal/engine/steps"
 	"github.com/slipway-ml/slipway/internal/python"
 )
 
@@ -32,7 +32,11 @@ func (r Request) install(ctx context.Context, dir string, lock *os.File, py inte
 		return err
 	}
 	venv := filepath.Join(dir, venvName)
-	s := step{env: env, dir: files, log: r.Log, lock: lock, secrets: slices.Collect(maps.Values(r.Secrets))}
+	secrets := map[string][]byte{}
+	for id, value := range r.Secrets {
+		secrets[id] = []byte(value)
+	}
+	s := step{env: env, dir: files, log: r.Log, lock: lock, mask: steps.NewMask(secrets)}
 	create := []string{py.Path, "-I", "-m", "venv", "--without-pip", venv}
 	var install []string
 

@@ -8,17 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-ml/slipway/internal/engine/steps"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/proc"
 )
 
-const (
-	tailLines = 12
-	// stopGrace is short, since what a stopped installer leaves is thrown away.
-	stopGrace = 200 * time.Millisecond
-	// minSecretBytes spares text such as "1" or "true", which would be hidden everywhere.
-	minSecretBytes = 5
-)
+// stopGrace is short, since what a stopped installer leaves is thrown away.
+const stopGrace = 200 * time.Millisecond
 
 var (
 	// outage is how pip's log and uv say that an index did not answer.
@@ -26,7 +22,6 @@ var (
 		`|HTTP error (5\d\d|429)|HTTP status server error|429 Too Many Requests|error sending request|operation timed out`)
 	refusal     = regexp.MustCompile(`(?i)40[13] Client Error|HTTP error 40[13]|401 Unauthorized|403 Forbidden`)
 	certificate = regexp.MustCompile(`CERTIFICATE_VERIFY_FAILED|invalid peer certificate`)
-	urlLogin    = regexp.MustCompile(`://[^/\s]+@`)
 )
 
 // step runs one program of a build.
@@ -40,7 +35,7 @@ type step struct {
 	lock *os.File
 	// details is a file in which the program says more than it prints.
 	details string
-	secrets []string
+	mask    steps.Mask
 }
 
 // symptoms are what a failed program said of the cause.
@@ -55,15 +50,15 @@ func (s *symptoms) see(line string) {
 
 func (s step) run(ctx context.Context, args ...string) error {
 	var (
-		tail []string
+		tail steps.Tail
 		seen symptoms
 	)
 	c := proc.Command{Path: args[0], Args: args, Env: s.env.list(), Dir: s.dir, Output: func(line string) {
 		seen.see(line)
-		if line = s.redact(line); strings.TrimSpace(line) == "" {
+		if line = s.mask.Clean(line); line == "" {
 			return
 		}
-		tail = append(tail[max(len(tail)-tailLines+1, 0):], strings.ToValidUTF8(line[:min(len(line), 500)], ""))
+		tail.Add(line)
 		if s.log != nil {
 			s.log(line)
 		}
@@ -90,30 +85,22 @@ func (s step) run(ctx context.Context, args ...string) error {
 			seen.see(lines.Text())
 		}
 	}
-	return s.failure(p.Status(), seen, strings.Join(tail, "\n"))
+	return s.failure(p.Status(), seen, tail)
 }
 
-func (s step) failure(status string, seen symptoms, tail string) error {
+func (s step) failure(status string, seen symptoms, tail steps.Tail) error {
+	// An extra index may refuse every package that it lacks, so a refusal counts only if the program ended on it.
+	last := strings.Join(tail, "\n")
+	refused := refusal.MatchString(last) || seen.refused && strings.Contains(last, "No matching distribution")
 	switch {
 	case seen.full:
-		return fault.Permanent(fault.NoSpace, "%s failed, since the disk is full; free some space, then replay:\n%s", s.what, tail)
+		return fault.Permanent(fault.NoSpace, "%s failed, since the disk is full; free some space, then replay%s", s.what, tail)
 	case seen.untrusted:
-		return fault.Permanent(fault.BuildFailed, "%s failed, since a server's certificate is not trusted; name its authority in PIP_CERT:\n%s", s.what, tail)
-	case seen.refused:
-		return fault.Permanent(fault.BuildFailed, "%s failed, and a package index refused access; check its credentials:\n%s", s.what, tail)
+		return fault.Permanent(fault.BuildFailed, "%s failed, since a server's certificate is not trusted; name its authority in PIP_CERT%s", s.what, tail)
 	case seen.outage:
-		return fault.Transient(fault.SourceUnavailable, "%s failed, since a server does not answer; check the network and the package index:\n%s", s.what, tail)
+		return fault.Transient(fault.SourceUnavailable, "%s failed, since a server does not answer; check the network and the package index%s", s.what, tail)
+	case refused:
+		return fault.Permanent(fault.BuildFailed, "%s failed, and a package index refused access; check its credentials%s", s.what, tail)
 	}
-	return fault.Permanent(fault.BuildFailed, "%s failed (%s):\n%s", s.what, status, tail)
-}
-
-func (s step) redact(line string) string {
-	for _, secret := range s.secrets {
-		for part := range strings.Lines(secret) {
-			if part = strings.TrimSpace(part); len(part) >= minSecretBytes {
-				line = strings.ReplaceAll(line, part, "****")
-			}
-		}
-	}
-	return urlLogin.ReplaceAllString(line, "://****@")
+	return fault.Permanent(fault.BuildFailed, "%s failed (%s)%s", s.what, status, tail)
 }

@@ -8,11 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/python"
@@ -36,7 +40,7 @@ type Request struct {
 	WorkDir string
 	Project python.Project
 	Args    map[string]string
-	// Secrets maps the ids of build secrets to their values.
+	// Secrets maps the ids of build secrets to their values. Only the ids decide whether to install again.
 	Secrets map[string]string
 	// ForcedBy names the request that forced the build, which gets an environment of its own.
 	ForcedBy string
@@ -75,18 +79,41 @@ func Present(dataDir string, h revision.Host) bool {
 
 func (r Request) host(py interpreter) revision.Host {
 	workDir := path.Join("/", r.WorkDir)
-	var args map[string]string
-	if len(r.Args) > 0 && r.Project.Requirements != "" {
-		args = r.Args
-	}
-	// An environment that was moved along with dataDir does not work.
-	dataDir, _ := filepath.Abs(r.DataDir)
-	install := key(dataDir, py.Path, py.Version, r.Project.Files.Listing.ContentDigest(), r.Project.Requirements, args, r.ForcedBy)
 	return revision.Host{
 		Root:    filepath.Join("code", r.Namespace, key(r.Context.Listing.ContentDigest(), workDir)),
 		WorkDir: workDir,
-		Venv:    filepath.Join("venvs", r.Namespace, install, venvName),
+		Venv:    filepath.Join("venvs", r.Namespace, r.dirName(py), venvName),
 	}
+}
+
+// inputs is the key of all that decides what is installed.
+func (r Request) inputs(py interpreter) string {
+	var args map[string]string
+	var secretIDs []string
+	if r.Project.Requirements != "" {
+		if secretIDs = slices.Sorted(maps.Keys(r.Secrets)); len(r.Args) > 0 {
+			args = r.Args
+		}
+	}
+	// An environment that was moved along with dataDir does not work.
+	dataDir, _ := filepath.Abs(r.DataDir)
+	return key(dataDir, py.Path, py.Version, r.Project.Files.Listing.ContentDigest(), r.Project.Requirements, args, secretIDs)
+}
+
+// dirName names the environment. A forced one lies beside those of the same inputs, which
+// earlier revisions still run in, and is from then on the one that unforced requests get.
+func (r Request) dirName(py interpreter) string {
+	forcedBy := r.ForcedBy
+	if forcedBy == "" {
+		last, _ := os.ReadFile(r.lastForced(py)) // There seldom is one.
+		forcedBy = string(last)
+	}
+	return key(r.inputs(py), forcedBy)
+}
+
+// lastForced is the file that names the last request to have forced an install of these inputs.
+func (r Request) lastForced(py interpreter) string {
+	return filepath.Join(r.DataDir, "venvs", r.Namespace, r.inputs(py)+".forced")
 }
 
 // key is short, because it is in the #! line of every console script.
@@ -121,6 +148,12 @@ func (r Request) ensureVenv(ctx context.Context, venv string, py interpreter) er
 			}
 			if err := syncTree(dir); err != nil {
 				return err
+			}
+			// Before the mark, since a builder that finds that does nothing more.
+			if r.ForcedBy != "" {
+				if err := renameio.WriteFile(r.lastForced(py), []byte(r.ForcedBy), 0o644, renameio.WithTempDir(dir)); err != nil {
+					return err
+				}
 			}
 			return errors.Join(os.WriteFile(mark, nil, 0o644), disk.Sync(venv, filepath.Dir(dir)))
 		})

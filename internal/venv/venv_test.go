@@ -141,6 +141,7 @@ func TestWhatIsReused(t *testing.T) {
 	for what, change := range map[string]func(*Request, *interpreter){
 		"requirements": func(r *Request, _ *interpreter) { *r = f.request("requirements.txt", "b") },
 		"arguments":    func(r *Request, _ *interpreter) { r.Args = map[string]string{"A": "1"} },
+		"secrets":      func(r *Request, _ *interpreter) { r.Secrets = map[string]string{"pip.conf": ""} },
 		"namespace":    func(r *Request, _ *interpreter) { r.Namespace = "other" },
 		"force":        func(r *Request, _ *interpreter) { r.ForcedBy = "request" },
 		"interpreter":  func(_ *Request, py *interpreter) { py.Version += "1" },
@@ -159,6 +160,24 @@ func TestWhatIsReused(t *testing.T) {
 	}
 }
 
+func TestAForcedEnvironmentOutlastsTheForce(t *testing.T) {
+	f := newFixture(t)
+	f.script("uv", `test "$TOKEN" != wrong`)
+	forcedBy := func(request, token string) Request {
+		r := f.request("requirements.txt", "a")
+		r.ForcedBy, r.Secrets = request, map[string]string{"TOKEN": token}
+		return r
+	}
+	stale, first, second := f.ensure(forcedBy("", "old")), f.ensure(forcedBy("1", "old")), f.ensure(forcedBy("2", "old"))
+	f.wantFailure(forcedBy("3", "wrong"), fault.KindPermanent, fault.BuildFailed, "")
+	if again := f.ensure(forcedBy("1", "old")); again.Venv != first.Venv || !Present(f.dataDir, stale) {
+		t.Error("an earlier revision lost its environment")
+	}
+	if r := forcedBy("", "new"); !Cached(r) || f.ensure(r).Venv != second.Venv || second.Venv == stale.Venv {
+		t.Error("without force, it is not in the newest environment")
+	}
+}
+
 func TestWhatTheInstallerIsGiven(t *testing.T) {
 	f := newFixture(t)
 	f.script("uv", `env | grep -E '^(SLIPWAY|AWS|UV_DEFAULT|UV_PYTHON=|ARG|TOKEN|https_proxy)' | sort; exit 3`)
@@ -166,8 +185,9 @@ func TestWhatTheInstallerIsGiven(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	r := f.request("requirements.txt", "a")
-	r.Args, r.Secrets = map[string]string{"ARG": "1", "PIP_INDEX_URL": f.index.URL + "ours"}, map[string]string{"TOKEN": "hunter22"}
-	want := "installing requirements.txt failed (exit status 3):\nARG=1\nTOKEN=****\nUV_DEFAULT_INDEX=" + f.index.URL + "ours\nhttps_proxy=http://****@127.0.0.1:1"
+	r.Args, r.Secrets = map[string]string{"ARG": "1", "PIP_INDEX_URL": f.index.URL + "ours?sig=x"}, map[string]string{"TOKEN": "hunter22"}
+	want := "installing requirements.txt failed (exit status 3). Its last lines:\n  ARG=1\n  TOKEN=***\n  UV_DEFAULT_INDEX=" + f.index.URL +
+		"ours\n  https_proxy=http://***@127.0.0.1:1"
 	if got := f.wantFailure(r, fault.KindPermanent, fault.BuildFailed, ""); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -51,16 +51,6 @@ func (s *space) withEngine(engine spec.Engine, build string) *harness {
 	return s.serveWith(fmt.Sprintf("build: {%s, %s}", engineSettings(s.t, engine), build), "")
 }
 
-// serveWith starts Slipway with further settings, and further fields of the kubernetes settings.
-func (s *space) serveWith(settings, kubernetes string) *harness {
-	s.t.Helper()
-	file := rig.WriteFile(s.t, filepath.Join(s.t.TempDir(), "config.yaml"),
-		fmt.Sprintf(`{logLevel: debug, kubernetes: {fetch: {env: {AWS_EC2_METADATA_DISABLED: "true"}}, %s}, %s}`, kubernetes, settings))
-	h := &harness{space: s, example: rig.Example(s.t), settings: file}
-	h.startAnew()
-	return h
-}
-
 // engineSettings starts a daemon, or pushes an engine's image, and returns the field of the build settings that sets it up.
 func engineSettings(t *testing.T, engine spec.Engine) string {
 	t.Helper()

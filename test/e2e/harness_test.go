@@ -53,10 +53,16 @@ func newHarness(t *testing.T) *harness {
 }
 
 // serve starts Slipway with further fields of the kubernetes settings, such as "store: {claim: c}".
-func (s *space) serve(settings string) *harness {
+func (s *space) serve(kubernetes string) *harness {
+	s.t.Helper()
+	return s.serveWith("", kubernetes)
+}
+
+// serveWith is like serve, with further top-level settings too.
+func (s *space) serveWith(settings, kubernetes string) *harness {
 	s.t.Helper()
 	file := rig.WriteFile(s.t, filepath.Join(s.t.TempDir(), "config.yaml"),
-		fmt.Sprintf(`{logLevel: debug, kubernetes: {fetch: {env: {AWS_EC2_METADATA_DISABLED: "true"}}, %s}}`, settings))
+		fmt.Sprintf(`{logLevel: debug, kubernetes: {fetch: {env: {AWS_EC2_METADATA_DISABLED: "true"}}, %s}, %s}`, kubernetes, settings))
 	h := &harness{space: s, example: rig.Example(s.t), settings: file}
 	h.startAnew()
 	return h

@@ -48,7 +48,7 @@ func (e Engine) Build(ctx context.Context, b engine.Build, out engine.Output) (r
 	}
 	jobs := job.Runner{
 		Cluster: e.Inputs.Cluster, Patience: patience, MemorySetting: inpod.MemorySetting, InitMemorySetting: "kubernetes.fetch.limits.memory",
-		PlacementSetting: "build.job",
+		PlacementSetting: "build.job", StorageSetting: "build.job.resources.limits.ephemeral-storage",
 		SecurityAdvice: fmt.Sprintf("the engine %s needs the Pod Security level %s, so label the namespace pod-security.kubernetes.io/enforce=%[2]s, "+
 			"or set build.engine to one that needs less: kaniko needs baseline, and %s runs no pod", e.Kind.Name, e.Kind.level, spec.EngineDaemon),
 	}
@@ -73,6 +73,7 @@ func (e Engine) plan(ctx context.Context, b engine.Build) (*batchv1.Job, error) 
 	if err := e.admit(b); err != nil {
 		return nil, err
 	}
+	b.Steps.Job = e.narrowed(b.Steps.Job)
 	r, err := steps.Of(ctx, b)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,8 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/engine"
@@ -89,6 +91,10 @@ func TestWhatARequestMayNotAsk(t *testing.T) {
 	}
 	var cfg config.Config
 	cfg.Build.Job.Value = env("PATH", "/usr/bin")
+	cfg.Build.Job.Value.NodeSelector, cfg.Build.Job.Value.Tolerations = map[string]string{"pool": "builds"}, []corev1.Toleration{{Key: "builds"}}
+	on := func(label, value string, tolerated corev1.Toleration) spec.BuildJob {
+		return spec.BuildJob{RuntimeClassName: "kata", NodeSelector: map[string]string{label: value}, Tolerations: []corev1.Toleration{tolerated}}
+	}
 	for _, c := range []struct {
 		kind    Kind
 		job     spec.BuildJob
@@ -99,16 +105,65 @@ func TestWhatARequestMayNotAsk(t *testing.T) {
 		{BuildKit(image), env("PATH", "/.slipway/context"), "PATH"},
 		{Rootless(image), env("LD_PRELOAD", "x"), "LD_PRELOAD"},
 		{BuildKit(image), spec.BuildJob{RuntimeClassName: "runc"}, "runtime kata"},
+		{BuildKit(image), on("disk", "ssd", corev1.Toleration{Key: "builds"}), ""},
+		{BuildKit(image), on("pool", "system", corev1.Toleration{Key: "builds"}), "pool=builds"},
+		{Rootless(image), on("pool", "builds", corev1.Toleration{Key: "gpu"}), "one for gpu"},
+		{BuildKit(image), on("pool", "builds", corev1.Toleration{Operator: corev1.TolerationOpExists}), "every taint"},
+		{Kaniko(image), on("pool", "system", corev1.Toleration{Key: "gpu"}), ""},
 		{Kaniko(image), env("FF_KANIKO_COPY_LINK", "true"), ""},
 		{Kaniko(image), spec.BuildJob{Labels: map[string]string{"slipway.dev/name": "other"}}, "slipway.dev/name"},
 		{Kaniko(image), spec.BuildJob{Labels: map[string]string{"batch.kubernetes.io/controller-uid": "x"}}, "controller-uid"},
 	} {
-		err := Engine{Kind: c.kind, Config: cfg}.admit(engine.Build{Steps: engine.Steps{Job: c.job}})
+		err := Engine{Kind: c.kind, Config: cfg}.admit(engine.Build{Steps: engine.Steps{Job: c.job, Dockerfile: "FROM a"}})
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%s with %+v: %v", c.kind.Name, c.job, err)
 		}
 	}
-	if err := (Engine{Kind: Kaniko(image)}).admit(engine.Build{Compression: spec.CompressionEstargz}); err == nil {
-		t.Error("kaniko takes estargz")
+}
+
+func TestARequestOnlyNarrowsAPrivilegedPodsNodes(t *testing.T) {
+	parse := func(text string) (job spec.BuildJob) {
+		if err := yaml.UnmarshalStrict([]byte(strings.ReplaceAll(text, "REQUIRED", "requiredDuringSchedulingIgnoredDuringExecution")), &job); err != nil {
+			t.Fatal(err)
+		}
+		return job
+	}
+	var cfg config.Config
+	cfg.Build.Job.Value = parse(`{nodeSelector: {pool: builds}, affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: host}]},
+  nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{matchExpressions: [{key: a}]}, {matchExpressions: [{key: b}]}]}}}}`)
+	asked := parse(`{nodeSelector: {disk: ssd}, affinity: {nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{matchExpressions: [{key: c}]}]}}}}`)
+	both := parse(`{nodeSelector: {pool: builds, disk: ssd}, affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: host}]},
+  nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{matchExpressions: [{key: c}, {key: a}]}, {matchExpressions: [{key: c}, {key: b}]}]}}}}`)
+	allowed := cfg
+	allowed.Kubernetes.AllowPrivileged = true
+	for i, c := range []struct {
+		engine      Engine
+		asked, want spec.BuildJob
+	}{
+		{Engine{Kind: BuildKit(image), Config: cfg}, asked, both},
+		{Engine{Kind: Rootless(image), Config: cfg}, parse(`{nodeSelector: {}, affinity: {}}`), cfg.Build.Job.Value},
+		{Engine{Kind: BuildKit(image), Config: cfg}, cfg.Build.Job.Value, cfg.Build.Job.Value},
+		{Engine{Kind: BuildKit(image), Config: allowed}, asked, asked},
+		{Engine{Kind: Kaniko(image), Config: cfg}, asked, asked},
+	} {
+		if got := c.engine.narrowed(c.asked); !equality.Semantic.DeepEqual(got, c.want) {
+			t.Errorf("case %d: %+v", i, got)
+		}
+	}
+}
+
+func TestWhatKanikoCannotDo(t *testing.T) {
+	const text = "FROM a AS one\nRUN --mount=type=secret,id=from x\nFROM a AS two\nCOPY --from=one / /\nFROM a\nRUN --mount=from=one,target=/m x\n"
+	kaniko := Engine{Kind: Kaniko(image)}
+	if err := kaniko.admit(engine.Build{Steps: engine.Steps{Dockerfile: text, Target: "two"}}); err != nil {
+		t.Errorf("a mount in a stage that is not built: %v", err)
+	}
+	for want, b := range map[string]engine.Build{
+		"estargz":                        {Compression: spec.CompressionEstargz},
+		"D:6 has RUN --mount with from=": {Steps: engine.Steps{Name: "D", Dockerfile: text}},
+	} {
+		if err := kaniko.admit(b); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }

@@ -2,11 +2,13 @@ package buildkit
 
 import (
 	"context"
-	"errors"
-	"os"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +21,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/engine/steps"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/registry"
+	rt "github.com/slipway-ml/slipway/internal/registry/registrytest"
 )
 
 func TestTheLogIsPlainLines(t *testing.T) {
@@ -72,15 +75,24 @@ func TestLoginsGoOnlyWhereTheBuildNeedsThem(t *testing.T) {
 	}
 }
 
-func TestASharedDaemonRunsNoTenantsFrontend(t *testing.T) {
-	pinned := "@sha256:" + strings.Repeat("a", 64)
-	for frontend, admitted := range map[string]bool{
-		"index.docker.io/docker/dockerfile": true, "r.test/p/tools/dockerfile": true,
-		"r.test/p/a/dockerfile": false, "r.test/p/tools-of-a/dockerfile": false, "other.test/docker/dockerfile": false,
-	} {
-		err := admitFrontend(steps.Recipe{Dockerfile: "# syntax=" + frontend + pinned + "\nFROM scratch"}, config.Registry{Address: "r.test/p", Shared: []string{"tools"}})
-		if (err == nil) != admitted {
-			t.Errorf("%s: %v", frontend, err)
+func TestThePlatformsPasswordGoesOnlyToAListedTokenHost(t *testing.T) {
+	var logins atomic.Int32
+	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		logins.Add(1)
+		_, _ = io.WriteString(w, `{"token": "granted"}`)
+	}))
+	defer tokens.Close()
+	for want, listed := range [][]string{nil, {tokens.Listener.Addr().String()}} {
+		client := rt.Must(registry.Open(config.Registry{Address: "r.test", PlainHTTP: true, Username: "u", Password: "p", TokenHosts: listed}))
+		l := newLogins(steps.Run{
+			Recipe: steps.Recipe{Repositories: []steps.Repository{{Name: "r.test/a/iris", PlainHTTP: true}}},
+			Login: func(ctx context.Context, repo steps.Repository) (registry.Login, error) {
+				return client.Login(ctx, "a", repo.Name)
+			},
+		}, func(steps.Repository) http.RoundTripper { return tokens.Client().Transport })
+		_, err := l.FetchToken(t.Context(), &auth.FetchTokenRequest{Host: "r.test", Realm: tokens.URL, Scopes: []string{"repository:a/iris:pull"}})
+		if int(logins.Load()) != want || (err == nil) != (want == 1) || err != nil && !strings.Contains(err.Error(), "registry.tokenHosts") {
+			t.Errorf("with the hosts %v, it logged in %d times: %v", listed, logins.Load(), err)
 		}
 	}
 }
@@ -89,27 +101,5 @@ func TestADaemonThatIsNotThereMayComeBack(t *testing.T) {
 	_, err := Dial(t.Context(), "unix://"+filepath.Join(t.TempDir(), "absent"), nil)
 	if err == nil || fault.Of(err).Reason != fault.EngineUnavailable || fault.Of(err).Kind != fault.KindTransient {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestOnlyTheContextOfADeadBuilderIsSweptUp(t *testing.T) {
-	parent, earlier := t.TempDir(), time.Now().Add(-time.Hour)
-	live, remove, err := scratchDir(parent)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer remove()
-	dead := filepath.Join(parent, scratchPrefix+"dead")
-	if err := errors.Join(os.Mkdir(dead, 0o700), os.WriteFile(filepath.Join(dead, lockFile), nil, 0o600),
-		os.Chtimes(dead, earlier, earlier), os.Chtimes(live, earlier, earlier)); err != nil {
-		t.Fatal(err)
-	}
-	_, removeNext, err := scratchDir(parent)
-	if err != nil {
-		t.Fatal(err)
-	}
-	removeNext()
-	if left, _ := filepath.Glob(filepath.Join(parent, "*")); !slices.Equal(left, []string{live}) {
-		t.Errorf("left: %v", left)
 	}
 }

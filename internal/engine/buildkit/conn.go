@@ -68,7 +68,7 @@ func (c *Conn) classify(ctx context.Context, r steps.Recipe, log *log, err error
 	said := log.mask.Clean(strings.TrimPrefix(err.Error(), "failed to solve: "))
 	// A daemon that is stopped kills its steps, which then look as if they had failed.
 	if code := grpcerrors.Code(err); code == codes.Unavailable || code == codes.Canceled || strings.Contains(said, "no active session") || c.ping(ctx) != nil {
-		return fault.Transient(fault.EngineUnavailable, "the BuildKit daemon at %s went away during the build: %s", c.address, steps.Unsigned(said))
+		return fault.Transient(fault.EngineUnavailable, "the BuildKit daemon at %s went away during the build: %s", c.address, said)
 	}
 	var step string
 	for _, source := range errdefs.Sources(err) {
@@ -87,8 +87,7 @@ func (c *Conn) classify(ctx context.Context, r steps.Recipe, log *log, err error
 		return fault.Permanent(fault.BuildFailed, "%w", failed)
 	}
 	if strings.Contains(said, "denied by policy") {
-		return fault.Permanent(fault.Forbidden,
-			"the build reads an image that was not pinned when it was planned, perhaps by ONBUILD: %s; name that image in a FROM of %s", said, r.Name)
+		return denial(r, said)
 	}
 	return r.Failure(step, said)
 }

@@ -4,14 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"os"
-	"path"
-	"regexp"
-	"slices"
-	"strings"
-
-	"github.com/distribution/reference"
-	"github.com/moby/buildkit/frontend/dockerfile/parser"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/config"
@@ -22,6 +14,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/netguard"
 	"github.com/slipway-ml/slipway/internal/registry"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/upload"
 )
 
 // Daemon is the engine for a BuildKit that runs already. Cluster is nil on the local target.
@@ -79,12 +72,12 @@ func (d Daemon) build(ctx context.Context, b engine.Build, out engine.Output) (d
 	}
 	defer conn.Close()
 
-	dir, remove, err := scratchDir(os.TempDir())
+	scratch, err := upload.NewScratch()
 	if err != nil {
-		return "", fault.Transient(fault.NoSpace, "the builder has nowhere to put the context: %w; give it a writable TMPDIR", err)
+		return "", err
 	}
-	defer remove()
-	run.Dir = steps.Dir(dir)
+	defer scratch.Close()
+	run.Dir = steps.Dir(scratch.Path)
 	if err := run.Write(ctx, b.Context, run.Dir); err != nil {
 		return "", err
 	}
@@ -100,8 +93,8 @@ func (d Daemon) runOf(ctx context.Context, b engine.Build, out engine.Output) (r
 	if run.Recipe, err = steps.Of(ctx, b); err != nil {
 		return run, err
 	}
-	if d.Config.Target == config.TargetKubernetes {
-		if err := admitFrontend(run.Recipe, d.Config.Registry); err != nil {
+	if run.Shared = d.Config.Target == config.TargetKubernetes; run.Shared {
+		if err := admitFrontend(run.Recipe, b.Registry); err != nil {
 			return run, err
 		}
 	}
@@ -115,24 +108,4 @@ func (d Daemon) runOf(ctx context.Context, b engine.Build, out engine.Output) (r
 		return b.Registry.Login(ctx, b.For.Ref.Namespace, repo.Name)
 	}
 	return run, nil
-}
-
-var dockersFrontend = regexp.MustCompile(`^docker\.io/docker/dockerfile(-upstream)?$`)
-
-// admitFrontend refuses a tenant's own frontend, which could name any namespace's cache mounts and registry cache.
-func admitFrontend(r steps.Recipe, cfg config.Registry) error {
-	image, _, _, ok := parser.DetectSyntax([]byte(r.Dockerfile))
-	if !ok {
-		return nil
-	}
-	if named, err := reference.ParseNormalizedNamed(image); err == nil {
-		isShared := func(prefix string) bool {
-			return strings.HasPrefix(named.Name()+"/", path.Join(cfg.Address, prefix)+"/")
-		}
-		if dockersFrontend.MatchString(named.Name()) || slices.ContainsFunc(cfg.Shared, isShared) {
-			return nil
-		}
-	}
-	return fault.Permanent(fault.Forbidden, "the syntax line of %s names the frontend %s, but a daemon that namespaces share runs only "+
-		"docker/dockerfile and those under registry.shared; remove the line, or set build.engine to one that runs as a Job", r.Name, image)
 }

@@ -39,7 +39,7 @@ func (l *log) step(id string) *step {
 		s = &step{}
 		for i := range s.streams {
 			s.streams[i].Line = func(line string) {
-				line = steps.Unsigned(l.mask.Clean(line))
+				line = l.mask.Clean(line)
 				s.tail.Add(line)
 				l.say(s, line)
 			}
@@ -87,7 +87,7 @@ func (l *log) say(s *step, text string) {
 
 func (l *log) end(s *step, v *client.Vertex) {
 	s.flush()
-	problem := steps.Unsigned(l.mask.Clean(v.Error))
+	problem := l.mask.Clean(v.Error)
 	switch {
 	case strings.HasSuffix(problem, "context canceled"):
 	case strings.HasPrefix(s.name, "importing cache") && strings.HasSuffix(problem, "not found"):

@@ -9,14 +9,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/exporter/containerimage/exptypes"
 	"github.com/moby/buildkit/session"
 	"github.com/moby/buildkit/session/secrets/secretsprovider"
-	policy "github.com/moby/buildkit/sourcepolicy/pb"
 	"github.com/tonistiigi/fsutil"
 
 	"github.com/slipway-ml/slipway/internal/engine/steps"
@@ -26,6 +24,7 @@ import (
 // Solve builds and pushes, and returns the image's digest. It asks for a repository's tokens through its transport.
 func (c *Conn) Solve(ctx context.Context, run steps.Run, transport func(steps.Repository) http.RoundTripper) (digest string, err error) {
 	options := solveOptions(run.Recipe)
+	options.SourcePolicy = sourcePolicy(run)
 	for name, dir := range map[string]string{"context": run.Dir.Context(), "dockerfile": filepath.Dir(run.Dir.Dockerfile())} {
 		if options.LocalMounts[name], err = fsutil.NewFS(dir); err != nil {
 			return "", fmt.Errorf("reading the build's files: %w", err)
@@ -53,7 +52,7 @@ func (c *Conn) Solve(ctx context.Context, run steps.Run, transport func(steps.Re
 // solveOptions asks for no entitlement and no attestation.
 func solveOptions(r steps.Recipe) client.SolveOpt {
 	o := client.SolveOpt{
-		Frontend: "dockerfile.v0", FrontendAttrs: frontendAttrs(r), SourcePolicy: onlyImages(r.Images), LocalMounts: map[string]fsutil.FS{},
+		Frontend: "dockerfile.v0", FrontendAttrs: frontendAttrs(r), LocalMounts: map[string]fsutil.FS{},
 		// The daemon takes a file with the size and time of one that it has under this key for the same file.
 		SharedKey: r.Destination + ":" + r.Tag,
 	}
@@ -100,19 +99,4 @@ func frontendAttrs(r steps.Recipe) map[string]string {
 		attrs["no-cache"] = ""
 	}
 	return attrs
-}
-
-// onlyImages refuses an image that planning did not admit, such as one that a base's ONBUILD names. The last rule to match wins.
-func onlyImages(images []string) *policy.Policy {
-	p := &policy.Policy{Version: 1}
-	add := func(action policy.PolicyAction, pattern string) {
-		p.Rules = append(p.Rules, &policy.Rule{Action: action, Selector: &policy.Selector{Identifier: pattern, MatchType: policy.MatchType_REGEX}})
-	}
-	add(policy.PolicyAction_DENY, `^`)
-	add(policy.PolicyAction_ALLOW, `^(local|git|https?)://`)
-	for _, image := range images {
-		name, digest, _ := strings.Cut(image, "@")
-		add(policy.PolicyAction_ALLOW, `^docker-image://`+regexp.QuoteMeta(name)+`(:[\w.-]+)?@`+regexp.QuoteMeta(digest)+`$`)
-	}
-	return p
 }

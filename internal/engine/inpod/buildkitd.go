@@ -35,7 +35,7 @@ func withBuildKit(ctx context.Context, plan Plan, run steps.Run) (digest string,
 	}
 	var said steps.Tail
 	mask := steps.NewMask(run.Secrets)
-	lines := &steps.Lines{Line: func(line string) { said.Add(steps.Unsigned(mask.Clean(line))) }}
+	lines := &steps.Lines{Line: func(line string) { said.Add(mask.Clean(line)) }}
 	daemon := exec.Command(command[0], command[1:]...)
 	daemon.Stdout, daemon.Stderr, daemon.WaitDelay = lines, lines, time.Second
 	if err := daemon.Start(); err != nil {

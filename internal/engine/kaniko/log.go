@@ -62,14 +62,14 @@ func (l *log) add(line string) {
 	} else if at := lastWords.FindStringIndex(line); at != nil {
 		l.output(line[:at[0]])
 		l.said = l.mask.Clean(line[at[0]:])
-		l.say(steps.Unsigned(l.said))
+		l.say(l.said)
 	} else {
 		l.output(line)
 	}
 }
 
 func (l *log) output(line string) {
-	if line = steps.Unsigned(l.mask.Clean(line)); line != "" {
+	if line = l.mask.Clean(line); line != "" {
 		l.tail.Add(line)
 		l.say(line)
 	}
@@ -83,7 +83,7 @@ func (l *log) remark(level, text string) {
 		l.step, l.tail = "", nil
 	}
 	l.announce(text)
-	text = steps.Unsigned(l.mask.Clean(text))
+	text = l.mask.Clean(text)
 	switch {
 	case level == "fatal":
 		l.said = text

@@ -33,7 +33,7 @@ func (r Recipe) Step(first, last int) string {
 	}
 	words := strings.Fields(strings.Join(lines[first-1:min(max(first, last), len(lines))], " "))
 	words = slices.DeleteFunc(words, func(word string) bool { return word == `\` })
-	return fmt.Sprintf("%s:%d (%s)", r.Name, first, shorten(plain(strings.Join(words, " ")), 200))
+	return fmt.Sprintf("%s:%d (%s)", r.Name, first, shorten(Mask{}.Clean(strings.Join(words, " ")), 200))
 }
 
 // Timeout is the failure of a build that took too long. doing ends the message.
@@ -43,21 +43,17 @@ func Timeout(limit time.Duration, doing string) error {
 
 // Engines pass on other programs' errors as text, so that is all there is to go by.
 var (
-	// query is the part of a URL that may be signed.
-	query       = regexp.MustCompile(`(https?://[^\s"?]*)\?[^\s"]*`)
-	ofRegistry  = regexp.MustCompile(`failed to push|failed to authorize|httpReadSeeker|error pushing image|push permission|/v2/`)
+	// ofRegistry knows a URL by the whole of its path, since files have /v2/ in theirs too.
+	ofRegistry = regexp.MustCompile(`failed to push|failed to authorize|httpReadSeeker|error pushing image|push permission|` +
+		`https?://[^/\s"]+/v2/([^\s"]+/(manifests|blobs)/|[\s":]|$)`)
 	denied      = regexp.MustCompile(`(?i)\b40[13] (Unauthorized|Forbidden)|unauthorized:|denied:|access denied|was denied|insufficient_scope|authorization failed|no basic auth`)
 	absent      = regexp.MustCompile(`: not found|404 Not Found|(MANIFEST|NAME|BLOB)_UNKNOWN`)
 	refused     = regexp.MustCompile(`\b4(00|05|09|12|13|15) [A-Z]|(MANIFEST|TAG|NAME)_INVALID`)
 	unreachable = regexp.MustCompile(`dial tcp|connection re(set|fused)|i/o timeout|handshake timeout|unexpected EOF|no such host|[Cc]ould not resolve host|Failed to connect|status:? (429|5\d\d)\b`)
 )
 
-// Unsigned drops the query of each URL in a text.
-func Unsigned(text string) string { return query.ReplaceAllString(text, "$1") }
-
 // Failure classifies what an engine said, in clean text, of anything but a command that failed. step may be empty.
 func (r Recipe) Failure(step, said string) error {
-	said = Unsigned(said)
 	registry := ofRegistry.MatchString(said) ||
 		slices.ContainsFunc(r.Repositories, func(repo Repository) bool { return strings.Contains(said, repo.Name) })
 	if step != "" {

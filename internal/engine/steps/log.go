@@ -22,7 +22,12 @@ const (
 	maxTailLineBytes = 240
 )
 
-var escapes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))`)
+var (
+	escapes  = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))`)
+	urlLogin = regexp.MustCompile(`://[^/\s"?]+@`)
+	// urlQuery may be signed. pip also prints a URL from its path on.
+	urlQuery = regexp.MustCompile(`(https?://[^\s"?]*)\?[^\s"]*|(: /[^\s"?]*)\?[\w-]+=[^\s"]*`)
+)
 
 // Mask makes what a build prints fit to show. Its zero value knows no secret.
 type Mask struct{ secrets *strings.Replacer }
@@ -56,12 +61,13 @@ func NewMask(secrets map[string][]byte) Mask {
 	return Mask{strings.NewReplacer(pairs...)}
 }
 
-// Clean returns one line as plain text of a bounded length, with no secret.
+// Clean returns one line as plain text of a bounded length, with no secret, and no login or query in a URL.
 func (m Mask) Clean(line string) string {
 	line = plain(line)
 	if m.secrets != nil {
 		line = m.secrets.Replace(line)
 	}
+	line = urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(line, "://***@"), "$1$2")
 	return shorten(strings.TrimRight(line, " \t"), maxLineBytes)
 }
 

@@ -12,6 +12,8 @@ type Run struct {
 	Recipe
 	// Dir is where [Recipe.Write] put the files.
 	Dir Dir
+	// Shared means that the engine also builds for other namespaces.
+	Shared bool
 	// Secrets are the values, by id.
 	Secrets map[string][]byte
 	// Login is asked anew each time, since a password or a token may change.

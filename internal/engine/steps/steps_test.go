@@ -21,12 +21,16 @@ func TestMask(t *testing.T) {
 		"short": []byte("hunter2"), "longer": []byte("hunter2/and more\n"), "empty": nil, "json": []byte("{\r\n  \"key\": \"private\"\r\n}"),
 	})
 	for line, want := range map[string]string{
-		"it is hunter2.":                  "it is ***.",
-		"hunter2/and more":                "***",
-		"https://u:hunter2%2Fand+more@h/": "https://u:***@h/",
-		"hun\x1b[1mter2\x1b[0m\a\tend ":   "***\tend",
-		`    "key": "private"`:            "    ***",
-		"{ }":                             "{ }",
+		"it is hunter2.":                "it is ***.",
+		"hunter2/and more":              "***",
+		"key=hunter2%2Fand+more":        "key=***",
+		"git+https://u:p@h/a@v1":        "git+https://***@h/a@v1",
+		`"https://h?to=a@b&sig=x": no`:  `"https://h": no`,
+		"with url: /a.whl?sig=x (why)":  "with url: /a.whl (why)",
+		"ls: /a?.txt":                   "ls: /a?.txt",
+		"hun\x1b[1mter2\x1b[0m\a\tend ": "***\tend",
+		`    "key": "private"`:          "    ***",
+		"{ }":                           "{ }",
 		base64.StdEncoding.EncodeToString([]byte("hunter2")):    "***==",
 		strings.Repeat("x", maxLineBytes-5) + "hunter2 and all": strings.Repeat("x", maxLineBytes-5) + "*** a...",
 	} {
@@ -57,6 +61,9 @@ func TestAStepsFailureIsBounded(t *testing.T) {
 	if !strings.HasPrefix(text, "Dockerfile:2 (RUN one && two) exited with code 2. Its last lines:\n  90é") || len(text) > 3000 {
 		t.Errorf("%d bytes: %s", len(text), text)
 	}
+	if got := (Recipe{Name: "D", Dockerfile: "ADD https://u:p@h/a?sig=x /a"}).Step(1, 1); got != "D:1 (ADD https://***@h/a /a)" {
+		t.Errorf("a step with a signed URL: %s", got)
+	}
 	if got := r.Step(9, 9); got != "a step of Dockerfile" {
 		t.Errorf("a line that is not there: %s", got)
 	}
@@ -77,11 +84,15 @@ func TestFailure(t *testing.T) {
 		{`failed to copy: httpReadSeeker: Get "https://blobs.test/x?Signature=signed": dial tcp: i/o timeout`, fault.KindTransient, fault.RegistryUnavailable},
 		{"r.test/base@sha256:1: not found", fault.KindPermanent, fault.ImageNotFound},
 		{`failed to calculate checksum of ref x: "/absent": not found`, fault.KindPermanent, fault.BuildFailed},
+		{`failed to calculate checksum of ref x: "/api/v2/server.py": not found`, fault.KindPermanent, fault.BuildFailed},
+		{`Get "https://files.test/v2/a.bin": dial tcp: i/o timeout`, fault.KindTransient, fault.SourceUnavailable},
+		{`Get "https://mirror.test/v2/": dial tcp: i/o timeout`, fault.KindTransient, fault.RegistryUnavailable},
+		{"GET https://mirror.test/v2/a/b/manifests/1: MANIFEST_UNKNOWN", fault.KindPermanent, fault.ImageNotFound},
 		{"failed to load cache key: invalid response status 403", fault.KindPermanent, fault.BuildFailed},
 		{"failed to load cache key: invalid response status 502", fault.KindTransient, fault.SourceUnavailable},
 		{"write /x: no space left on device", fault.KindPermanent, fault.NoSpace},
 	} {
-		got := fault.Of(r.Failure("", c.said))
+		got := fault.Of(r.Failure("", Mask{}.Clean(c.said)))
 		if got.Kind != c.kind || got.Reason != c.reason || strings.Contains(got.Error(), "signed") {
 			t.Errorf("%s of kind %d, want %s: %v", got.Reason, got.Kind, c.reason, got)
 		}

@@ -18,16 +18,13 @@ import (
 // HostVariable lists the hosts for which a login is meant, with commas between them.
 const HostVariable = "GIT_HOST"
 
-var (
-	fullCommit = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
-	scpForm    = regexp.MustCompile(`^[\w.-]+@[\w.-]+:`)
-)
+var fullCommit = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
 
 // Takes reports whether a URI names a repository, even by a protocol that is not read.
 func Takes(uri string) bool {
 	scheme, rest, isURL := strings.Cut(strings.ToLower(uri), "://")
 	if !isURL {
-		return scpForm.MatchString(uri)
+		return false
 	}
 	if scheme == "http" || scheme == "https" {
 		_, file, _ := strings.Cut(rest[:strings.IndexAny(rest+"#", "?#")], "/")

@@ -24,9 +24,10 @@ func BentoURI(tag string) string { return "yatai://bentos/" + strings.ToLower(ta
 // ModelURI is the URI of the model NAME:VERSION.
 func ModelURI(tag string) string { return "yatai://models/" + strings.ToLower(tag) }
 
-const tagPart = `([a-z0-9](?:[-._a-z0-9]{0,61}[a-z0-9])?)`
+// TagPart is the pattern, as one group, of a tag's name or version.
+const TagPart = `([a-z0-9](?:[-._a-z0-9]{0,61}[a-z0-9])?)`
 
-var uriForm = regexp.MustCompile(`^yatai://(bento|model)s/` + tagPart + `:` + tagPart + `$`)
+var uriForm = regexp.MustCompile(`^yatai://(bento|model)s/` + TagPart + `:` + TagPart + `$`)
 
 // object is a Bento or a model.
 type object struct{ uri, kind, name, version string }
