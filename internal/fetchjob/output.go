@@ -40,7 +40,8 @@ func (r *Runner) follow(ctx context.Context, live *batchv1.Job, out Output) (las
 			out.Layer(*line.Layer)
 		}
 		last = line
-		return line.Failure != nil || line.Fetched != nil || line.Pinned != "" || line.Collected != nil
+		// A pod that was stopped does not know why, and its status soon will.
+		return line.Failure != nil && line.Failure.Reason != fault.WorkerLost || line.Fetched != nil || line.Pinned != "" || line.Collected != nil
 	}})
 	switch failure := last.Failure; {
 	case err != nil:

@@ -2,6 +2,7 @@ package job
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -18,12 +19,16 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 )
 
-// checkEvery is how often a pod is looked at while its log is open.
-const checkEvery = 2 * time.Second
+const (
+	// checkEvery is how often a pod is looked at while its log is open.
+	checkEvery = 2 * time.Second
+	// settle is how long a pod may outlast its failed container. The kubelet names an eviction only once the pod has ended.
+	settle = 5 * time.Second
+)
 
 // read passes on the container's log until a line holds the outcome, or the container ends without one.
 func (w watch) read(ctx context.Context, pod *corev1.Pod, line func(string) bool) (last bool, err error) {
-	var seen time.Time
+	var seen, stopped time.Time
 	for readable := time.Now(); ; {
 		before := seen
 		// pod is from before this stream, so if it had ended then nothing more will be written.
@@ -36,7 +41,10 @@ func (w watch) read(ctx context.Context, pod *corev1.Pod, line func(string) bool
 		case w.loss(pod) != nil:
 			return false, w.loss(pod)
 		case err == nil && w.status(pod).State.Terminated != nil:
-			return false, w.ended(pod)
+			stopped = cmp.Or(stopped, time.Now())
+			if w.status(pod).State.Terminated.ExitCode == 0 || cluster.Ended(pod) || time.Since(stopped) >= settle {
+				return false, w.ended(pod)
+			}
 		case err == nil || seen.After(before):
 			readable = time.Now()
 		case time.Since(readable) >= w.Patience:

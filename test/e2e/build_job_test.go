@@ -88,6 +88,11 @@ func TestALostBuildPodIsRetried(t *testing.T) {
 	})
 }
 
+func TestABuildOverItsLimitOfDiskIsNotRetried(t *testing.T) {
+	newSpace(t).withEngine(spec.EngineBuildKit, "").failsToBuild("FROM BASE\nRUN sleep 600\n",
+		"job: {resources: {limits: {ephemeral-storage: 1Ki}}}", fault.NoSpace, "build.job.resources.limits.ephemeral-storage")
+}
+
 func TestASupersededBuildIsCancelled(t *testing.T) {
 	withEach(t, []spec.Engine{spec.EngineDaemon, spec.EngineBuildKit}, func(t *testing.T, h *harness, _ spec.Engine) {
 		origin, _ := h.holdBuild("")

@@ -126,7 +126,8 @@ func follow(ctx context.Context, jobs job.Runner, live *batchv1.Job, timeout tim
 		if out.Progress != nil && last.Total > 0 {
 			out.Progress(last.Done, last.Total)
 		}
-		return last.Failure != nil || last.Built != ""
+		// A pod that was stopped does not know why, and its status soon will.
+		return last.Failure != nil && last.Failure.Reason != fault.WorkerLost || last.Built != ""
 	}})
 	if err == nil && last.Failure != nil {
 		err = faultOf(last.Failure)
