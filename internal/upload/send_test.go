@@ -8,7 +8,6 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	rt "github.com/slipway-ml/slipway/internal/registry/registrytest"
-	"github.com/slipway-ml/slipway/internal/upload"
 )
 
 func TestOnlyWhatChangedIsSent(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/engine"
 	"github.com/slipway-ml/slipway/internal/engine/steps"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/netguard"
 	"github.com/slipway-ml/slipway/internal/registry"
 	rt "github.com/slipway-ml/slipway/internal/registry/registrytest"
 )
@@ -77,20 +78,21 @@ func TestLoginsGoOnlyWhereTheBuildNeedsThem(t *testing.T) {
 
 func TestThePlatformsPasswordGoesOnlyToAListedTokenHost(t *testing.T) {
 	var logins atomic.Int32
-	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		logins.Add(1)
 		_, _ = io.WriteString(w, `{"token": "granted"}`)
 	}))
 	defer tokens.Close()
-	for want, listed := range [][]string{nil, {tokens.Listener.Addr().String()}} {
-		client := rt.Must(registry.Open(config.Registry{Address: "r.test", PlainHTTP: true, Username: "u", Password: "p", TokenHosts: listed}))
+	host := strings.Replace(tokens.Listener.Addr().String(), "127.0.0.1", "localhost", 1)
+	for want, listed := range [][]string{nil, {host}} {
+		client := rt.Must(registry.New(config.Registry{Address: "r.test", PlainHTTP: true, Username: "u", Password: "p", TokenHosts: listed}, netguard.Open()))
 		l := newLogins(steps.Run{
 			Recipe: steps.Recipe{Repositories: []steps.Repository{{Name: "r.test/a/iris", PlainHTTP: true}}},
 			Login: func(ctx context.Context, repo steps.Repository) (registry.Login, error) {
 				return client.Login(ctx, "a", repo.Name)
 			},
 		}, func(steps.Repository) http.RoundTripper { return tokens.Client().Transport })
-		_, err := l.FetchToken(t.Context(), &auth.FetchTokenRequest{Host: "r.test", Realm: tokens.URL, Scopes: []string{"repository:a/iris:pull"}})
+		_, err := l.FetchToken(t.Context(), &auth.FetchTokenRequest{Host: "r.test", Realm: "http://" + host, Scopes: []string{"repository:a/iris:pull"}})
 		if int(logins.Load()) != want || (err == nil) != (want == 1) || err != nil && !strings.Contains(err.Error(), "registry.tokenHosts") {
 			t.Errorf("with the hosts %v, it logged in %d times: %v", listed, logins.Load(), err)
 		}

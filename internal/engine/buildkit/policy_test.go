@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/engine/steps"
+	"github.com/slipway-ml/slipway/internal/netguard"
 	"github.com/slipway-ml/slipway/internal/registry"
 	rt "github.com/slipway-ml/slipway/internal/registry/registrytest"
 )
@@ -45,7 +46,7 @@ func TestWhatABuildMayRead(t *testing.T) {
 }
 
 func TestASharedDaemonRunsNoTenantsFrontend(t *testing.T) {
-	client := rt.Must(registry.Open(config.Registry{Address: "r.test/p", Shared: []string{"tools", "base."}}))
+	client := rt.Must(registry.New(config.Registry{Address: "r.test/p", Shared: []string{"tools", "base."}}, netguard.Open()))
 	pinned := "@sha256:" + strings.Repeat("a", 64)
 	for frontend, admitted := range map[string]bool{
 		"r.test/p/tools/dockerfile": true, "r.test/p/base.tools/dockerfile": true,
