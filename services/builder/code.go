@@ -111,6 +111,10 @@ func (j *job) external(ctx context.Context, key string) (revision.Image, error) 
 
 // onHost makes a virtual environment in place of an image. The disk, not the record, says what is at hand.
 func (j *job) onHost(ctx context.Context) (revision.Image, error) {
+	// A forced build since may have put another environment under the same inputs.
+	if kept := j.rev.Code; kept != nil && kept.Host != nil && venv.Present(j.Config.DataDir, *kept.Host) {
+		return *kept, nil
+	}
 	r, err := j.recipe(ctx)
 	if err != nil {
 		return revision.Image{}, err
