@@ -6,11 +6,7 @@ cd "$(dirname "$0")/.."
 cache=$HOME/.cache/slipway-ci
 export CGO_ENABLED=0 AWS_EC2_METADATA_DISABLED=true
 E2E_BUILDERS=$(test/builders.sh)
-if [[ ! -e $cache/tools/complete ]]; then
-  rm -rf "$cache/tools"
-  micromamba create -qy -p "$cache/tools" -c conda-forge docker-compose seaweedfs huggingface_hub 'llama.cpp=*=cpu*'
-  touch "$cache/tools/complete"
-fi
+tools=$(test/tools.sh)
 # The cluster has no route out.
 GOWORK=off go mod download
 
@@ -19,5 +15,5 @@ export E2E_BUILDERS CLUSTER_DIR=$scratch/cluster CLUSTER_TOOLS=${CLUSTER_TOOLS:-
 trap 'test/cluster.sh down; rm -rf "$scratch"' EXIT
 test/cluster.sh up
 # shellcheck disable=SC2016 # cluster.sh sets these for the command
-PATH=$PATH:$cache/tools/bin test/cluster.sh exec sh -c \
+PATH=$PATH:$tools test/cluster.sh exec sh -c \
   'E2E_KUBECONFIG=$KUBECONFIG E2E_REGISTRY=$REGISTRY go test -count=1 -tags e2e,e2efull -timeout 60m -p 1 "$@"' sh "$@"
