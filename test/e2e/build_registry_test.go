@@ -19,6 +19,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -147,4 +148,19 @@ kubernetes: {registrySecret: push, fetch: {env: {AWS_EC2_METADATA_DISABLED: "tru
 			contains(t, h.buildLog(), r.address+"/busybox@", "403")
 		})
 	}
+}
+
+func TestABuilderThatDiesAfterThePushTakesThatImage(t *testing.T) {
+	withEach(t, []spec.Engine{spec.EngineDaemon, spec.EngineKaniko}, func(t *testing.T, h *harness, _ spec.Engine) {
+		builder := h.Info().PIDs["builder"][0]
+		tags := &rig.Immutable{Repository: "/own", AfterFirst: func() { _ = syscall.Kill(builder, syscall.SIGKILL) }}
+		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: os.Getenv("E2E_REGISTRY")})
+		address := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { tags.Hook(w, r, proxy) }))
+		status := h.builds("FROM BASE\nRUN head -c 16 /dev/urandom >/never-the-same\n",
+			fmt.Sprintf("force: true, push: {repository: %s/%s/own, plainHTTP: true}", strings.TrimPrefix(address, "http://"), h.ref.Namespace))
+		if pushed := tags.Digests(); status.Stages[events.StageBuild].Attempts != 2 || len(pushed) != 1 || !strings.HasSuffix(status.Image, pushed[0]) {
+			t.Errorf("the registry got %v, and the status is %+v", pushed, status)
+		}
+		h.awaitNoBuild()
+	})
 }

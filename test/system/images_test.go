@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -255,4 +256,17 @@ func TestAReplayOfABuildWhoseModelsAreStillUnseededEnds(t *testing.T) {
 		t.Errorf("want the build to wait for the seed that is still failed: %+v", status)
 	}
 	rig.Answers(t, y.Outcome(0, "replay", "iris").URL, "baked")
+}
+
+func TestABuilderThatDiesAfterItsPushIsNotStoppedByImmutableTags(t *testing.T) {
+	t.Parallel()
+	reg := registrytest.Start(t)
+	y := on(t, reg, nil, "etcd: {leaseTTL: 2s}")
+	builder := y.Info().PIDs["builder"][0]
+	tags := &rig.Immutable{Repository: "/iris", AfterFirst: func() { _ = syscall.Kill(builder, syscall.SIGKILL) }}
+	reg.Intercept(tags.Hook)
+	status := y.apply(0, y.doc("iris", "a"))
+	if pushed := tags.Digests(); status.Stages[events.StageBuild].Attempts != 2 || !slices.Equal(pushed, []string{digestOf(status.Image)}) {
+		t.Errorf("the registry got %v, and the status is %+v", pushed, status)
+	}
 }
