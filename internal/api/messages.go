@@ -71,8 +71,10 @@ type Plan struct {
 	Image  string      `json:"image,omitempty"`
 	Models []ModelPlan `json:"models"`
 	// Restart says whether running replicas would be replaced.
-	Restart bool     `json:"restart"`
-	Notices []string `json:"notices,omitempty"`
+	Restart bool `json:"restart"`
+	// Downtime says whether the service would stop answering meanwhile.
+	Downtime bool     `json:"downtime,omitempty"`
+	Notices  []string `json:"notices,omitempty"`
 	// Failures lists the inputs that cannot be pinned.
 	Failures []Error `json:"failures,omitempty"`
 }

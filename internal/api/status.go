@@ -15,6 +15,7 @@ type Phase string
 // The phases.
 const (
 	PhaseProgressing Phase = "Progressing"
+	PhaseCanary      Phase = "Canary"
 	PhaseReady       Phase = "Ready"
 	PhaseDegraded    Phase = "Degraded"
 	PhaseStopped     Phase = "Stopped"
@@ -42,19 +43,21 @@ const (
 type Status struct {
 	Namespace string `json:"namespace"`
 	// Kind is spelled as in a document.
-	Kind            string                 `json:"kind"`
-	Name            string                 `json:"name"`
-	Labels          map[string]string      `json:"labels,omitempty"`
-	Revision        int                    `json:"revision"`
-	ServingRevision int                    `json:"servingRevision"`
-	Phase           Phase                  `json:"phase"`
-	Reason          fault.Reason           `json:"reason,omitempty"`
-	Message         string                 `json:"message,omitempty"`
-	URL             string                 `json:"url,omitempty"`
-	Address         string                 `json:"address,omitempty"`
-	Image           string                 `json:"image,omitempty"`
-	Models          []events.Model         `json:"models"`
-	Stages          map[events.Stage]Stage `json:"stages"`
+	Kind            string            `json:"kind"`
+	Name            string            `json:"name"`
+	Labels          map[string]string `json:"labels,omitempty"`
+	Revision        int               `json:"revision"`
+	ServingRevision int               `json:"servingRevision"`
+	Phase           Phase             `json:"phase"`
+	// CanaryPercent is the revision's share of the traffic while it is a canary.
+	CanaryPercent int                    `json:"canaryPercent,omitempty"`
+	Reason        fault.Reason           `json:"reason,omitempty"`
+	Message       string                 `json:"message,omitempty"`
+	URL           string                 `json:"url,omitempty"`
+	Address       string                 `json:"address,omitempty"`
+	Image         string                 `json:"image,omitempty"`
+	Models        []events.Model         `json:"models"`
+	Stages        map[events.Stage]Stage `json:"stages"`
 	// Notices are things that the user should know and that stop nothing.
 	Notices []string `json:"notices,omitempty"`
 	// Changes names what differs from the revision before, such as "image" or "model weights".

@@ -88,6 +88,9 @@ func (a *app) statusText(s api.Status) string {
 	text.add("Reason", because(s.Reason, s.Message))
 	text.add("Revision", number(s.Revision))
 	text.add("Serving", cmp.Or(number(s.ServingRevision), "nothing"))
+	if s.CanaryPercent > 0 {
+		text.add("Canary", fmt.Sprintf("revision %d has %d%% of the traffic", s.Revision, s.CanaryPercent))
+	}
 	text.add("URL", s.URL)
 	if s.Address != s.URL {
 		text.add("Address", s.Address)

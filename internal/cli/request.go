@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -170,13 +171,17 @@ func (s *session) conclude(ctx context.Context, r request, status api.Status) en
 	case events.ServiceReady, events.ServiceStopped:
 		state := "ready"
 		end.result = cmp.Or(status.URL, status.Address)
-		if outcome == events.ServiceStopped && status.ServingRevision == status.Revision {
+		if outcome == events.ServiceStopped && (status.ServingRevision == status.Revision || status.CanaryPercent > 0) {
 			state = "stopped, with no replicas"
 		} else if outcome == events.ServiceStopped {
 			state, end.result = "built and seeded, and stopped there", status.Image
 		}
+		if status.Phase == api.PhaseCanary {
+			state = fmt.Sprintf("a canary, with %d%% of the traffic; next: %s, or %s", status.CanaryPercent,
+				s.commandLine(r.ref.Namespace, "promote", r.ref.Name), s.commandLine(r.ref.Namespace, "rollback", r.ref.Name))
+		}
 		news := fmt.Sprintf("revision %d is %s", status.Revision, state)
-		if !status.Request.Changed && r.event != events.RequestReplayed {
+		if !status.Request.Changed && slices.Contains([]events.Name{events.RequestCreated, events.RequestPatched, events.RequestRolledBack}, r.event) {
 			news = "nothing changed; " + news
 		}
 		if !r.quiet {

@@ -110,7 +110,8 @@ Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 	}
 	group("documents", "Documents:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.uploadCommand(), a.exportCommand())
 	group("look", "Look at services:", a.listCommand(), a.statusCommand(), a.historyCommand(), a.eventsCommand(), a.logsCommand())
-	group("change", "Change services:", a.setCommand(), a.replayCommand(), a.rollbackCommand(), a.deleteCommand(), a.gcCommand())
+	group("change", "Change services:", a.setCommand(), a.replayCommand(), a.rollbackCommand(), a.promoteCommand(),
+		a.scaleCommand(), a.restartCommand(), a.stopCommand(), a.startCommand(), a.deleteCommand(), a.gcCommand())
 	if len(extra) > 0 {
 		group("run", "Run Slipway:", extra...)
 	}

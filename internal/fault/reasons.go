@@ -23,10 +23,11 @@ const (
 
 // Why work waits.
 const (
-	WaitingForRequest  Reason = "WaitingForRequest"
-	WaitingForDeletion Reason = "WaitingForDeletion"
-	WaitingForExternal Reason = "WaitingForExternal"
-	WaitingForModels   Reason = "WaitingForModels"
+	WaitingForRequest   Reason = "WaitingForRequest"
+	WaitingForDeletion  Reason = "WaitingForDeletion"
+	WaitingForExternal  Reason = "WaitingForExternal"
+	WaitingForPromotion Reason = "WaitingForPromotion"
+	WaitingForModels    Reason = "WaitingForModels"
 )
 
 // Why pinning, building or seeding fails.
@@ -59,6 +60,10 @@ const (
 	ProbeFailing       Reason = "ProbeFailing"
 	ImagePullFailed    Reason = "ImagePullFailed"
 	Unschedulable      Reason = "Unschedulable"
+	QuotaExceeded      Reason = "QuotaExceeded"
+	SecretNotFound     Reason = "SecretNotFound"
+	ClaimUnbound       Reason = "ClaimUnbound"
+	SmokeFailed        Reason = "SmokeFailed"
 	PodRefused         Reason = "PodRefused"
 	RouteNotAccepted   Reason = "RouteNotAccepted"
 	PortInUse          Reason = "PortInUse"

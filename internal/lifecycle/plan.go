@@ -13,11 +13,12 @@ import (
 // Start makes a pinned revision the one to build, seed and deploy, in place of any in progress.
 func Start(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.Request, plan *state.Task) error {
 	isNew := adopt(tx, svc, rev, req, plan, nil)
-	supersede(tx, svc, fault.Superseded, fmt.Sprintf("revision %d took its place", rev.Number))
-	svc.Planned = rev.Number
-	if svc.RollingOut() {
+	// A revision that only changes a canary's share takes its replicas over.
+	if svc.RollingOut() && (!svc.Held() || rev.RollbackOf > 0 || !rev.Document.Spec.Deploys() || !rev.SamePod(tx.Revision(svc.Ref, svc.Goal))) {
 		svc.SetGoal(svc.Serving)
 	}
+	supersede(tx, svc, fault.Superseded, fmt.Sprintf("revision %d took its place", rev.Number))
+	svc.Planned = rev.Number
 	return run(tx, svc, rev, req, isNew, []events.Stage{events.StageBuild, events.StageSeed})
 }
 
@@ -88,10 +89,14 @@ func supersede(tx *state.Tx, svc *state.Service, reason fault.Reason, message st
 		rev.Superseded = true
 		tx.PutRevision(rev)
 	}
-	if len(svc.Waiters) > 0 {
+	waiters := onPlanned(svc)
+	if svc.Goal == 0 {
+		waiters = svc.Waiters
+	}
+	if len(waiters) > 0 {
 		status := Status(tx, svc, rev)
 		status.Phase, status.Reason, status.Message = api.PhaseSuperseded, reason, message
-		endWaiters(tx, svc, svc.Waiters, dropped(events.RequestSuperseded, reason, message), status)
+		endWaiters(tx, svc, waiters, dropped(events.RequestSuperseded, reason, message), status)
 	}
 }
 
@@ -99,15 +104,16 @@ func supersede(tx *state.Tx, svc *state.Service, reason fault.Reason, message st
 // there is no service it leaves a tombstone, against earlier requests still on
 // their way. floor is the highest revision that the target holds.
 func Delete(tx *state.Tx, svc *state.Service, req *state.Request, floor int) error {
+	svc.Operated = svc.Place
 	if svc.Life == state.Absent && floor == 0 {
 		tx.PutService(svc)
 		end(tx, req, notice{events.StageDeploy, events.ServiceRemoved, events.Served{}}, deletedStatus(svc.Ref, 0))
 		return nil
 	}
 	if svc.Life != state.Deleting {
+		svc.SetGoal(0)
 		supersede(tx, svc, fault.Deleted, "a later request deleted the service")
 		svc.Life, svc.Planned = state.Deleting, 0
-		svc.SetGoal(0)
 	}
 	if floor > svc.Order.Newest {
 		// The target holds work that this record never saw, and the deletion must outrank that too.

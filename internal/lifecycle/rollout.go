@@ -16,6 +16,7 @@ import (
 func RollOut(tx *state.Tx, task *state.Task) {
 	svc, rev := tx.Service(task.ID.Ref), tx.Revision(task.ID.Ref, task.ID.Revision)
 	svc.SetGoal(rev.Number)
+	svc.Canary = canaryOf(tx, svc, rev)
 	svc.Deadline = task.CreatedAt.Add(rev.Spec().Rollout.Timeout.Duration)
 	rev.Stages[events.StageDeploy] = api.Stage{State: api.StateRunning, Attempts: task.Status.Attempts, StartedAt: task.Status.StartedAt}
 	tx.PutLog(rev.Ref, rev.Number, events.StageDeploy, task.Log)
@@ -62,22 +63,28 @@ func Settled(tx *state.Tx, svc *state.Service, rev *revision.Revision, replicas 
 		tx.PutRevision(rev)
 	}
 	if rolledOut || svc.Stopped != (replicas == 0) || svc.URL != url || svc.Address != address {
-		svc.Serving, svc.Stopped, svc.URL, svc.Address = rev.Number, replicas == 0, url, address
+		svc.Serving, svc.Stopped, svc.URL, svc.Address, svc.Canary = rev.Number, replicas == 0, url, address, nil
+		if scale := svc.Running.Scale; scale != nil && scale.InPlaceOf != *rev.Spec().Replicas {
+			svc.Running.Scale = nil
+		}
 		tx.PutService(svc)
 	}
 	recovered(tx, svc, rev)
-	if svc.Planned == svc.Serving && len(svc.Waiters) > 0 {
-		confirm(tx, svc, rev)
-	}
+	confirm(tx, svc, rev)
 }
 
+// confirm ends the requests that wait for a revision which is as it should be.
 func confirm(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
+	waiters := WaitersFor(svc, rev.Number)
+	if len(waiters) == 0 {
+		return
+	}
 	status := Status(tx, svc, rev)
 	outcome := notice{events.StageDeploy, events.ServiceReady, events.Served{Revision: rev.Number, URL: cmp.Or(svc.URL, svc.Address)}}
 	if status.Phase == api.PhaseStopped {
 		outcome = notice{events.StageDeploy, events.ServiceStopped, events.Served{Revision: rev.Number}}
 	}
-	endWaiters(tx, svc, svc.Waiters, outcome, status)
+	endWaiters(tx, svc, waiters, outcome, status)
 }
 
 // Disappoint fails requests that changed nothing and have waited in vain for
@@ -117,7 +124,7 @@ func Removed(tx *state.Tx, svc *state.Service) {
 	removed := notice{events.StageDeploy, events.ServiceRemoved, events.Served{Revision: svc.Newest}}
 	endWaiters(tx, svc, svc.Waiters, removed, deletedStatus(svc.Ref, svc.Newest))
 	tx.DeleteRevisions(svc.Ref)
-	tx.PutService(&state.Service{Ref: svc.Ref, Life: state.Absent, Place: svc.Place, Newest: max(svc.Newest, svc.Order.Newest), Order: svc.Order})
+	tx.PutService(&state.Service{Ref: svc.Ref, Life: state.Absent, Place: svc.Place, Operated: svc.Operated, Newest: max(svc.Newest, svc.Order.Newest), Order: svc.Order})
 }
 
 func deployLog(tx *state.Tx, rev *revision.Revision) state.Log {

@@ -69,7 +69,7 @@ func AwaitModels(tx *state.Tx, task *state.Task, code revision.Image) error {
 func endIfFailed(tx *state.Tx, rev *revision.Revision) {
 	if failed := rev.FailedStages(); len(failed) > 0 {
 		svc := tx.Service(rev.Ref)
-		endWaiters(tx, svc, svc.Waiters, failure(rev, failed[0]), Status(tx, svc, rev))
+		endWaiters(tx, svc, onPlanned(svc), failure(rev, failed[0]), Status(tx, svc, rev))
 	}
 }
 
@@ -108,10 +108,14 @@ func Fail(tx *state.Tx, task *state.Task, f *fault.Error) {
 
 func announceFailure(tx *state.Tx, svc *state.Service, rev *revision.Revision, stage events.Stage) {
 	tx.PutRevision(rev)
-	if len(svc.Waiters) == 0 {
+	waiters := WaitersFor(svc, rev.Number)
+	if svc.Goal == 0 && stage == events.StageDeploy {
+		waiters = append(waiters, WaitersFor(svc, 0)...) // nothing is left to scale or to stop
+	}
+	if len(waiters) == 0 {
 		failure(rev, stage).send(tx, rev.Ref, rev.Cause)
 	}
-	endWaiters(tx, svc, svc.Waiters, failure(rev, stage), Status(tx, svc, rev))
+	endWaiters(tx, svc, waiters, failure(rev, stage), Status(tx, svc, rev))
 }
 
 func failure(rev *revision.Revision, stage events.Stage) notice {

@@ -67,6 +67,13 @@ func Status(tx *state.Tx, svc *state.Service, rev *revision.Revision) api.Status
 		status.Phase, status.Reason, status.Message, status.FailedAt = api.PhaseFailed, first.Reason, first.Message, first.FinishedAt
 	case rev.Shelved():
 		status.Phase = api.PhaseStopped
+	case rev.Number == svc.Goal && svc.Held() && svc.Canary.Live:
+		status.Phase, status.CanaryPercent = api.PhaseCanary, svc.Canary.Percent
+		if svc.Degraded != nil {
+			status.Phase, status.Reason, status.Message = api.PhaseDegraded, svc.Degraded.Reason, svc.Degraded.Message
+		} else if svc.Running.Stopped {
+			status.Phase = api.PhaseStopped
+		}
 	case rev.Number != svc.Serving && (rev.Superseded || rev.Deployed()):
 		status.Phase, status.Reason, status.Message = api.PhaseSuperseded, fault.Superseded, "a later revision took its place"
 	case rev.Number != svc.Serving:
@@ -167,12 +174,12 @@ func RequestStatus(tx *state.Tx, req *state.Request) api.Status {
 		if rev := tx.Revision(req.Ref, svc.Planned); rev != nil && usesExternal(rev, req) {
 			status = Status(tx, svc, rev)
 			outcome = map[api.Phase]events.Name{
-				api.PhaseReady: events.ServiceReady, api.PhaseStopped: events.ServiceStopped, api.PhaseFailed: events.StageFailed,
+				api.PhaseReady: events.ServiceReady, api.PhaseCanary: events.ServiceReady, api.PhaseStopped: events.ServiceStopped, api.PhaseFailed: events.StageFailed,
 			}[status.Phase]
 		}
 	} else if rev := tx.Revision(req.Ref, req.Revision); rev != nil {
 		status = Status(tx, svc, rev)
-		if status.Phase == api.PhaseReady || status.Phase == api.PhaseStopped {
+		if slices.Contains([]api.Phase{api.PhaseReady, api.PhaseCanary, api.PhaseStopped}, status.Phase) {
 			status.Phase = api.PhaseProgressing // until the deployer has looked
 		}
 	} else if task := tx.Task(PlanTask(req.Ref, req.Cause.Key)); task != nil {

@@ -33,6 +33,8 @@ type Image struct {
 	Layered bool `json:"layered,omitempty"`
 	// Code is the image without its baked models. It is empty if there are none.
 	Code string `json:"code,omitempty"`
+	// User is the one that the image's config names.
+	User string `json:"user,omitempty"`
 	Host *Host  `json:"host,omitempty"`
 }
 

@@ -33,8 +33,9 @@ func (r *Revision) SameAccess(other *Revision) bool {
 func (r *Revision) SamePod(other *Revision) bool {
 	pod := func(r *Revision) string {
 		s := r.Spec()
-		s.Image, s.Build, s.Deploy, s.Replicas, s.Route, s.Rollout = "", nil, nil, nil, nil, nil
-		return Hash(s, r.buildKey(), r.Pins.Models)
+		s.Image, s.Build, s.Deploy, s.Replicas, s.Autoscaling, s.Route = "", nil, nil, nil, nil, nil
+		s.Rollout = &spec.Rollout{Drain: s.Rollout.Drain, Smoke: s.Rollout.Smoke}
+		return Hash(s, r.buildKey(), r.Pins.Models, r.Pins.Sidecars)
 	}
 	return pod(r) == pod(other) && r.SameAccess(other)
 }
@@ -61,10 +62,17 @@ func (r *Revision) ChangesFrom(old *Revision) []string {
 	note("command", was.Command, now.Command)
 	note("args", was.Args, now.Args)
 	note("env", was.Env, now.Env)
+	note("envFrom", was.EnvFrom, now.EnvFrom)
+	note("protocol", was.Protocol, now.Protocol)
 	note("port", was.Port, now.Port)
 	note("readyPath", was.ReadyPath, now.ReadyPath)
 	note("replicas", was.Replicas, now.Replicas)
 	note("resources", was.Resources, now.Resources)
+	note("autoscaling", was.Autoscaling, now.Autoscaling)
+	note("sharedMemory", was.SharedMemory, now.SharedMemory)
+	note("placement", was.Placement, now.Placement)
+	note("volumes", []any{was.Volumes, was.VolumeMounts}, []any{now.Volumes, now.VolumeMounts})
+	note("sidecars", []any{was.Sidecars, old.Pins.Sidecars}, []any{now.Sidecars, r.Pins.Sidecars})
 	note("serviceAccountName", was.ServiceAccountName, now.ServiceAccountName)
 	note("route", was.Route, now.Route)
 	note("rollout", was.Rollout, now.Rollout)

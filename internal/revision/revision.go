@@ -23,6 +23,8 @@ type Revision struct {
 	Defaults Defaults          `json:"defaults"`
 	// Access holds, by name, how each model's origin is read on Kubernetes.
 	Access map[string]Access `json:"access,omitempty"`
+	// Route is nil for a service that is reached only inside the cluster, and on the local target.
+	Route *Route `json:"route,omitempty"`
 	// PullSecrets names further Docker config Secrets that its pods may need.
 	PullSecrets []string `json:"pullSecrets,omitempty"`
 
@@ -97,6 +99,8 @@ type Pins struct {
 	Context *Files `json:"context,omitempty"`
 	Build   Build  `json:"build,omitzero"`
 	Bento   *Bento `json:"bento,omitempty"`
+	// Sidecars maps the images that sidecars name to REPOSITORY@DIGEST.
+	Sidecars map[string]string `json:"sidecars,omitempty"`
 	// Models is keyed by name, and lacks those that an outside system supplies.
 	Models map[string]Files `json:"models,omitempty"`
 }
@@ -131,6 +135,9 @@ type Defaults struct {
 	// CA holds the private authorities that fetching pods trust, in PEM.
 	CA string `json:"ca,omitempty"`
 }
+
+// OnCluster reports whether the target is Kubernetes.
+func (d Defaults) OnCluster() bool { return d.Target == config.TargetKubernetes }
 
 // Model is the result of the seed stage for one model.
 type Model struct {

@@ -7,6 +7,7 @@ import (
 	"github.com/invopop/jsonschema"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
@@ -58,6 +59,14 @@ func documentType(t reflect.Type) *jsonschema.Schema {
 		return enum(spec.LayoutHubCache, spec.LayoutHubCacheEntry)
 	case reflect.TypeFor[spec.Compression]():
 		return enum(spec.CompressionNone, spec.CompressionGzip, spec.CompressionZstd, spec.CompressionEstargz)
+	case reflect.TypeFor[intstr.IntOrString]():
+		return setTypes(&jsonschema.Schema{}, "string", "integer")
+	case reflect.TypeFor[spec.Protocol]():
+		return enum(spec.ProtocolHTTP, spec.ProtocolGRPC)
+	case reflect.TypeFor[spec.Strategy]():
+		return enum(spec.StrategyRolling, spec.StrategyReplace)
+	case reflect.TypeFor[spec.RouteKind]():
+		return enum(spec.RouteIngress, spec.RouteHTTPRoute, spec.RouteVirtualService)
 	case reflect.TypeFor[spec.Engine]():
 		return enum(spec.EngineDaemon, spec.EngineBuildKit, spec.EngineRootless, spec.EngineKaniko)
 	case reflect.TypeFor[spec.Delivery]():

@@ -23,7 +23,7 @@ func eventSchemas(r jsonschema.Reflector) map[events.Name]*jsonschema.Schema {
 		events.RequestReplayed:   r.Reflect(events.ReplayOptions{}),
 		events.RequestRolledBack: r.Reflect(events.RollbackOptions{}),
 		events.RequestPromoted:   noOptions(),
-		events.RequestScaled:     noOptions(),
+		events.RequestScaled:     r.Reflect(events.ScaleOptions{}),
 		events.RequestRestarted:  noOptions(),
 		events.RequestStopped:    noOptions(),
 		events.RequestStarted:    noOptions(),

@@ -29,6 +29,11 @@ type Service struct {
 	Order revision.Order `json:"order"`
 	// Deadline ends the rollout, while Goal is not Serving.
 	Deadline time.Time `json:"deadline,omitzero"`
+	// Canary is set while Goal is to have only a share of the traffic, and until its promotion is over.
+	Canary  *Canary          `json:"canary,omitempty"`
+	Running revision.Running `json:"running,omitzero"`
+	// Operated is the place of the latest request to change Running, or of a deletion.
+	Operated Place `json:"operated,omitzero"`
 
 	// Waiters are the requests that end when Planned does, or the deletion.
 	Waiters []Waiter `json:"waiters,omitempty"`
@@ -55,7 +60,20 @@ const (
 type Waiter struct {
 	Cause revision.Cause `json:"cause"`
 	Since time.Time      `json:"since"`
+	// OnGoal means that it changed how the service runs, and ends with Goal whatever becomes of Planned.
+	OnGoal bool `json:"onGoal,omitempty"`
 }
+
+// Canary is a goal's share of the traffic.
+type Canary struct {
+	Percent int `json:"percent"`
+	// Live means that it has had that share.
+	Live     bool `json:"live,omitempty"`
+	Promoted bool `json:"promoted,omitempty"`
+}
+
+// Held reports whether the goal is a canary that has not been promoted.
+func (s *Service) Held() bool { return s.Canary != nil && !s.Canary.Promoted }
 
 // Problem is a stored cause.
 type Problem struct {
@@ -68,9 +86,13 @@ func (s *Service) RollingOut() bool { return s.Goal != s.Serving }
 
 // SetGoal changes what should run.
 func (s *Service) SetGoal(number int) {
-	s.Goal = number
-	s.Order = revision.Order{Newest: s.Newest, Step: s.Order.Step + 1}
-	s.Deadline = time.Time{}
+	s.Goal, s.Deadline, s.Canary = number, time.Time{}, nil
+	s.Nudge()
+}
+
+// Nudge ranks a change in how the goal runs above all that was written for it before.
+func (s *Service) Nudge() {
+	s.Order = revision.Order{Newest: max(s.Newest, s.Order.Newest), Step: s.Order.Step + 1}
 }
 
 func serviceKey(ref events.Ref) string { return servicesPrefix + ref.String() }

@@ -26,6 +26,11 @@ type RollbackOptions struct {
 	To int `json:"to,omitempty"`
 }
 
+// ScaleOptions is the data of request-scaled.
+type ScaleOptions struct {
+	Replicas *int32 `json:"replicas"`
+}
+
 // Planned is the data of request-planned.
 type Planned struct {
 	Revision int `json:"revision"`

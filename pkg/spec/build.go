@@ -104,16 +104,10 @@ const (
 // BuildJob shapes a build's pod. Each field is as in Kubernetes, and replaces the operator's
 // default; labels, annotations, env and the entries of resources do so one by one.
 type BuildJob struct {
-	Resources                 *corev1.ResourceRequirements      `json:"resources,omitempty"`
-	ServiceAccountName        string                            `json:"serviceAccountName,omitempty"`
-	Env                       []corev1.EnvVar                   `json:"env,omitempty"`
-	Labels                    map[string]string                 `json:"labels,omitempty"`
-	Annotations               map[string]string                 `json:"annotations,omitempty"`
-	NodeSelector              map[string]string                 `json:"nodeSelector,omitempty"`
-	Tolerations               []corev1.Toleration               `json:"tolerations,omitempty"`
-	Affinity                  *corev1.Affinity                  `json:"affinity,omitempty"`
-	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
-	PriorityClassName         string                            `json:"priorityClassName,omitempty"`
-	SchedulerName             string                            `json:"schedulerName,omitempty"`
-	RuntimeClassName          string                            `json:"runtimeClassName,omitempty"`
+	Resources          *corev1.ResourceRequirements `json:"resources,omitempty"`
+	ServiceAccountName string                       `json:"serviceAccountName,omitempty"`
+	Env                []corev1.EnvVar              `json:"env,omitempty"`
+	Labels             map[string]string            `json:"labels,omitempty"`
+	Annotations        map[string]string            `json:"annotations,omitempty"`
+	Placement          `json:",inline"`
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -11,15 +12,17 @@ import (
 const (
 	defaultPort           = 8080
 	defaultRolloutTimeout = 30 * time.Minute
+	defaultDrain          = 2 * time.Minute
 	modelRoot             = "/mnt/models/"
 )
 
-// WithDefaults returns a copy in which Port, Replicas, Rollout.Timeout, each
+// WithDefaults returns a copy in which Port, Protocol, Replicas, the Rollout's Timeout, Strategy and Drain, each
 // MountPath and, if there is a route, its Path are set.
 func (s ServiceSpec) WithDefaults() ServiceSpec {
 	if s.Port == 0 {
 		s.Port = defaultPort
 	}
+	s.Protocol = cmp.Or(s.Protocol, ProtocolHTTP)
 	if s.Replicas == nil {
 		s.Replicas = new(int32(1))
 	}
@@ -41,6 +44,7 @@ func (s ServiceSpec) WithDefaults() ServiceSpec {
 	if rollout.Timeout == nil {
 		rollout.Timeout = &metav1.Duration{Duration: defaultRolloutTimeout}
 	}
+	rollout.Strategy, rollout.Drain = cmp.Or(rollout.Strategy, StrategyRolling), cmp.Or(rollout.Drain, &metav1.Duration{Duration: defaultDrain})
 	s.Rollout = &rollout
 	return s
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // The apiVersion and kind that a document starts with.
@@ -46,14 +46,26 @@ type ServiceSpec struct {
 	Args []string `json:"args,omitempty"`
 	// Env is as in Kubernetes. Slipway adds PORT, MODEL_DIR and MODEL_DIR_<NAME>.
 	Env []corev1.EnvVar `json:"env,omitempty"`
+	// EnvFrom is as in Kubernetes.
+	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
+	// Protocol defaults to http.
+	Protocol Protocol `json:"protocol,omitempty"`
 	// Port is where the server listens, also in $PORT. The default is 8080.
 	Port int32 `json:"port,omitempty"`
 	// ReadyPath answers 2xx or 3xx once the server is ready. Without it, an open port counts.
 	ReadyPath string `json:"readyPath,omitempty"`
 	// Replicas is applied only when its value changes, so it undoes no scaling. The default is 1.
-	Replicas *int32 `json:"replicas,omitempty"`
-	// Resources is as in Kubernetes.
+	Replicas    *int32       `json:"replicas,omitempty"`
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
+	// Resources is as in Kubernetes. A GPU is a limit, such as nvidia.com/gpu.
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+	// SharedMemory is the size of /dev/shm.
+	SharedMemory *resource.Quantity `json:"sharedMemory,omitempty"`
+	Placement    `json:",inline"`
+	// Volumes, and the server's VolumeMounts, are as in Kubernetes.
+	Volumes      []corev1.Volume      `json:"volumes,omitempty"`
+	VolumeMounts []corev1.VolumeMount `json:"volumeMounts,omitempty"`
+	Sidecars     []Sidecar            `json:"sidecars,omitempty"`
 	// ServiceAccountName is the identity for pinning, seeding and serving.
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// Models are mounted read-only. MODEL_DIR names the first one's directory.
@@ -117,17 +129,3 @@ const (
 	DeliveryBake   Delivery = "bake"
 	DeliveryImage  Delivery = "image"
 )
-
-// Route is a public address.
-type Route struct {
-	// Host defaults to one under the operator's domain.
-	Host string `json:"host,omitempty"`
-	// Path is a prefix. The default is "/".
-	Path string `json:"path,omitempty"`
-}
-
-// Rollout bounds how a revision replaces the one before it.
-type Rollout struct {
-	// Timeout is counted from the end of build and seed. The default is 30m.
-	Timeout *metav1.Duration `json:"timeout,omitempty"`
-}

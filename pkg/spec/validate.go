@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"math"
-	"net/netip"
 	"net/url"
 	"reflect"
 	"slices"
@@ -69,11 +68,15 @@ func (r *report) validate(m ModelService, o Options) {
 		r.add("spec.replicas", "must be 0 or more")
 	}
 	if s.Route != nil {
-		r.route(*s.Route)
+		r.route(s)
 	}
-	if s.Rollout != nil && s.Rollout.Timeout != nil && s.Rollout.Timeout.Duration <= 0 {
-		r.add("spec.rollout.timeout", "must be more than 0")
+	if s.Rollout != nil {
+		r.rollout(s)
 	}
+	if s.Autoscaling != nil {
+		r.autoscaling(*s.Autoscaling)
+	}
+	oneOf(r, "spec.protocol", s.Protocol, ProtocolHTTP, ProtocolGRPC)
 }
 
 func (r *report) constant(path, got, want string) {
@@ -105,18 +108,6 @@ func (r *report) marks(path string, labels, annotations map[string]string) {
 		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
 			r.add(fieldPath(path+".annotations", key), keyRule)
 		}
-	}
-}
-
-func (r *report) route(route Route) {
-	if _, err := netip.ParseAddr(route.Host); err == nil {
-		r.add("spec.route.host", "must be a DNS name, not an IP address")
-	} else if route.Host != "" && !isHostName(route.Host) {
-		r.add("spec.route.host", "must be a lower-case DNS name such as iris.example.com, with no scheme, port or path")
-	}
-	if p := route.Path; p != "" && (!isURLPath(p) || strings.Contains(p, "?") || strings.Contains(p, "//") ||
-		strings.Contains(p+"/", "/../") || strings.Contains(p+"/", "/./")) {
-		r.add("spec.route.path", "must be a plain path that starts with /, such as /iris")
 	}
 }
 

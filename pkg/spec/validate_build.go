@@ -133,9 +133,7 @@ func (r *report) steps(b Build) {
 		}
 	}
 	oneOf(r, "spec.build.engine", b.Engine, EngineDaemon, EngineBuildKit, EngineRootless, EngineKaniko)
-	if b.Timeout != nil && b.Timeout.Duration <= 0 {
-		r.add("spec.build.timeout", "must be more than 0")
-	}
+	r.positive("spec.build.timeout", b.Timeout)
 	if job := b.Job; job != nil {
 		r.subdomain("spec.build.job.serviceAccountName", job.ServiceAccountName)
 		r.marks("spec.build.job", job.Labels, job.Annotations)

@@ -31,11 +31,15 @@ type observation struct {
 func (o observation) record(tx *state.Tx, svc *state.Service) time.Duration {
 	rev := tx.Revision(svc.Ref, o.rev.Number)
 	switch {
+	case o.Ready && svc.Held():
+		o.holding.troubledSince = time.Time{}
+		lifecycle.CanaryHolds(tx, svc, rev)
+		return 0
 	case o.Ready:
 		o.holding.troubledSince = time.Time{}
 		lifecycle.Settled(tx, svc, rev, o.Available, o.URL, o.Address)
 		return 0
-	case svc.RollingOut():
+	case svc.RollingOut() && (!svc.Held() || !svc.Canary.Live || o.hopeless()):
 		return o.recordRollout(tx, svc, rev)
 	}
 	return sooner(o.recordHealth(tx, svc, rev), o.recordWaiters(tx, svc, rev))
@@ -75,11 +79,8 @@ func (o observation) recordHealth(tx *state.Tx, svc *state.Service, rev *revisio
 
 // recordWaiters gives a request that changed nothing as long as a rollout would have.
 func (o observation) recordWaiters(tx *state.Tx, svc *state.Service, rev *revision.Revision) (again time.Duration) {
-	if svc.Planned != svc.Serving {
-		return 0
-	}
 	var overdue []state.Waiter
-	for _, w := range svc.Waiters {
+	for _, w := range lifecycle.WaitersFor(svc, rev.Number) {
 		if left := w.Since.Add(o.timeout()).Sub(tx.Now); left <= 0 || o.hopeless() {
 			overdue = append(overdue, w)
 		} else {

@@ -24,7 +24,10 @@ func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, e
 	var holds bool
 	err := o.Store.View(ctx, func(tx *state.Tx) error {
 		svc = tx.Service(ref)
-		goal = target.Goal{Ref: ref, Order: svc.Order, Revision: tx.Revision(ref, svc.Goal), Serving: tx.Revision(ref, svc.Serving)}
+		goal = target.Goal{Ref: ref, Order: svc.Order, Revision: tx.Revision(ref, svc.Goal), Serving: tx.Revision(ref, svc.Serving), Running: svc.Running}
+		if svc.Canary != nil {
+			goal.Canary, goal.Promoted = svc.Canary.Percent, svc.Canary.Promoted
+		}
 		holds = h != nil && !h.claim.IsLost() && tx.Fence(h.claim) == nil
 		return nil
 	})

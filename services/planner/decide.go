@@ -39,9 +39,13 @@ func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 	if err != nil {
 		return d, err
 	}
+	if change := operations[req.Event]; change != nil {
+		err = operate(tx, &d, change, e.Data())
+		return d, err
+	}
 	decide := map[events.Name]func(*state.Tx, *decision, []byte) error{
 		events.RequestCreated: p.create, events.RequestPatched: p.patch, events.RequestDeleted: deletion,
-		events.RequestReplayed: p.replay, events.RequestRolledBack: rollback,
+		events.RequestReplayed: p.replay, events.RequestRolledBack: rollback, events.RequestPromoted: p.promote,
 	}[req.Event]
 	if decide == nil {
 		return d, fault.Permanent(fault.Unsupported, "this release does not take %s", req.Event)
@@ -51,11 +55,8 @@ func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 		return d, err
 	}
 	if buildsOnEarlier(req.Event) {
-		if err := awaitTurn(tx, svc, req, task); err != nil {
+		if err := awaitService(tx, &d); err != nil {
 			return d, err
-		}
-		if svc.Life != state.Present {
-			return d, fault.Permanent(fault.NotFound, "there is no service %s in the namespace %s; apply its document first", svc.Ref.Name, svc.Ref.Namespace)
 		}
 	}
 	svc.Place = task.Place
@@ -64,6 +65,15 @@ func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 		d.planned = tx.Revision(svc.Ref, svc.Planned)
 	}
 	return d, err
+}
+
+// awaitService lets the earlier requests be planned, and then needs the service to exist.
+func awaitService(tx *state.Tx, d *decision) error {
+	svc := d.service
+	if err := awaitTurn(tx, svc, d.request, d.task); err != nil || svc.Life == state.Present {
+		return err
+	}
+	return fault.Permanent(fault.NotFound, "there is no service %s in the namespace %s; apply its document first", svc.Ref.Name, svc.Ref.Namespace)
 }
 
 // overtaken deals with a request that a later one has beaten to the record. Who
@@ -133,7 +143,7 @@ func deletion(_ *state.Tx, d *decision, data []byte) error {
 
 func (p *planner) replay(tx *state.Tx, d *decision, data []byte) error {
 	var options events.ReplayOptions
-	if err := readOptions(data, &options); err != nil {
+	if err := readOptions(data, &options, `{} or {"stage": "seed"}`); err != nil {
 		return err
 	}
 	rev := tx.Revision(d.service.Ref, d.service.Newest)
@@ -162,7 +172,7 @@ func (p *planner) replay(tx *state.Tx, d *decision, data []byte) error {
 
 func rollback(tx *state.Tx, d *decision, data []byte) error {
 	var options events.RollbackOptions
-	if err := readOptions(data, &options); err != nil {
+	if err := readOptions(data, &options, `{} or {"to": 2}`); err != nil {
 		return err
 	}
 	svc := d.service
@@ -185,17 +195,17 @@ func rollback(tx *state.Tx, d *decision, data []byte) error {
 	d.draft, d.basis = redraft(to), to.Number
 	d.draft.RollbackOf = to.Number
 	if !to.ReadyAt.IsZero() {
-		d.draft.Defaults = to.Defaults
+		d.draft.Defaults, d.draft.Route = to.Defaults, to.Route
 	}
 	return nil
 }
 
 // readOptions refuses a field that it does not know: a misspelt "to" would roll back to the wrong revision.
-func readOptions[T events.ReplayOptions | events.RollbackOptions](data []byte, options *T) error {
+func readOptions[T events.ReplayOptions | events.RollbackOptions | events.ScaleOptions | struct{}](data []byte, options *T, example string) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(options); err != nil {
-		return fault.Permanent(fault.InvalidRequest, `the event's data must be {}, or options such as {"to": 2} or {"stage": "seed"}: %w`, err)
+		return fault.Permanent(fault.InvalidRequest, "the event's data must be such as %s: %w", example, err)
 	}
 	return nil
 }

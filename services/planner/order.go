@@ -14,7 +14,7 @@ import (
 
 // buildsOnEarlier reports whether a request's meaning depends on those before it.
 func buildsOnEarlier(name events.Name) bool {
-	return name == events.RequestPatched || name == events.RequestRolledBack || name == events.RequestReplayed
+	return name != events.RequestCreated && name != events.RequestDeleted
 }
 
 // recordEarlier records the service's earlier requests that are still only in
@@ -66,7 +66,7 @@ func awaitTurn(tx *state.Tx, svc *state.Service, req *state.Request, task *state
 		if req.Event != events.RequestPatched {
 			troubled = other.Failures > 0 || tx.Now.Sub(task.CreatedAt) > repairPatience
 		}
-		return troubled || !other.Place.Before(task.Place) || other.Place.Before(svc.Place)
+		return troubled || !other.Place.Before(task.Place) || other.Place.Before(svc.Place) && !isOperation(other)
 	})
 	if len(ahead) == 0 {
 		return nil

@@ -65,7 +65,8 @@ func (p *planner) Preview(ctx context.Context, namespace string, req api.PlanReq
 	err = p.Store.View(ctx, func(tx *state.Tx) error {
 		compare(tx, draft, &plan)
 		countOnVolume(tx, draft, plan.Models)
-		return nil
+		_, err := hostUsers(tx, draft)
+		return err
 	})
 	return plan, err
 }
@@ -92,6 +93,9 @@ func compare(tx *state.Tx, draft *revision.Revision, plan *api.Plan) {
 	}
 	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && !svc.Stopped && draft.Document.Spec.Deploys() {
 		plan.Restart = !draft.SamePod(serving)
+		if plan.Downtime = plan.Restart && draft.Spec().Rollout.Strategy == spec.StrategyReplace; plan.Downtime {
+			plan.Notices = append(plan.Notices, "rollout.strategy is Replace, so there is downtime: every replica stops before a new one starts")
+		}
 	}
 }
 

@@ -87,6 +87,9 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 	if isSame(svc, rev, newest) {
 		return p.rerun(tx, d, newest, newest.FailedStages())
 	}
+	if err := claimRoute(tx, rev); err != nil {
+		return err
+	}
 	rev.Number = nextNumber(svc, rev, newest, floor)
 	if d.planned != nil {
 		rev.Changes = rev.ChangesFrom(d.planned)
@@ -97,6 +100,9 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 	serving := tx.Revision(svc.Ref, svc.Serving)
 	if serving != nil && !rev.Document.Spec.Deploys() {
 		rev.Notices = append(slices.Clip(rev.Notices), fmt.Sprintf("deploy is false, so revision %d goes on serving; to stop it, set replicas: 0", serving.Number))
+	}
+	if svc.Running.Stopped && rev.Document.Spec.Deploys() {
+		rev.Notices = append(slices.Clip(rev.Notices), "the service is stopped, and stays so until `slipway start`")
 	}
 	if serving != nil && rev.SamePod(serving) {
 		// An upgrade since then must not restart a pod that this revision leaves as it was.

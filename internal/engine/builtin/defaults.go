@@ -40,18 +40,15 @@ func Job(defaults spec.BuildJob, asked *spec.BuildJob) spec.BuildJob {
 		return defaults
 	}
 	job := spec.BuildJob{
-		Resources:                 resources(defaults.Resources, asked.Resources),
-		ServiceAccountName:        cmp.Or(asked.ServiceAccountName, defaults.ServiceAccountName),
-		Labels:                    merged(defaults.Labels, asked.Labels),
-		Annotations:               merged(defaults.Annotations, asked.Annotations),
-		NodeSelector:              asked.NodeSelector,
-		Tolerations:               asked.Tolerations,
-		Affinity:                  cmp.Or(asked.Affinity, defaults.Affinity),
-		TopologySpreadConstraints: asked.TopologySpreadConstraints,
-		PriorityClassName:         cmp.Or(asked.PriorityClassName, defaults.PriorityClassName),
-		SchedulerName:             cmp.Or(asked.SchedulerName, defaults.SchedulerName),
-		RuntimeClassName:          cmp.Or(asked.RuntimeClassName, defaults.RuntimeClassName),
+		Resources:          resources(defaults.Resources, asked.Resources),
+		ServiceAccountName: cmp.Or(asked.ServiceAccountName, defaults.ServiceAccountName),
+		Labels:             merged(defaults.Labels, asked.Labels),
+		Annotations:        merged(defaults.Annotations, asked.Annotations),
+		Placement:          asked.Placement,
 	}
+	job.Affinity, job.SchedulerName = cmp.Or(asked.Affinity, defaults.Affinity), cmp.Or(asked.SchedulerName, defaults.SchedulerName)
+	job.PriorityClassName = cmp.Or(asked.PriorityClassName, defaults.PriorityClassName)
+	job.RuntimeClassName = cmp.Or(asked.RuntimeClassName, defaults.RuntimeClassName)
 	if job.NodeSelector == nil {
 		job.NodeSelector = defaults.NodeSelector
 	}

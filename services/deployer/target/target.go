@@ -39,12 +39,22 @@ type Goal struct {
 	// Serving is the revision that was last Ready, if any. It answers until
 	// Revision is ready, and is Revision itself when no rollout is under way.
 	Serving *revision.Revision
+	// Running holds for both revisions.
+	Running revision.Running
+	// Canary, if not 0, is the percentage of the traffic that Revision is to have beside Serving. Once
+	// Promoted, Revision replaces Serving as in any rollout, and has at least that share meanwhile.
+	Canary   int
+	Promoted bool
 }
+
+// Held reports whether Revision is to stay at its share.
+func (g Goal) Held() bool { return g.Canary > 0 && !g.Promoted }
 
 // Report is how far a service is from its goal.
 type Report struct {
 	// Ready means that the goal's revision, and no other, answers on every
-	// replica. A revision with no replicas is Ready once none is left.
+	// replica. A revision with no replicas is Ready once none is left. A
+	// canary that is held is Ready once it answers and has its share.
 	Ready bool
 	// Available counts the goal's replicas that answer, and Wanted those that should.
 	Available, Wanted int

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// oneRequest completes a command that sends an event for one NAME.
+func (a *app) oneRequest(cmd *cobra.Command, event events.Name) *cobra.Command {
+	var wait waiting
+	cmd.Args, cmd.ValidArgsFunction = oneName, a.completeServices
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, ref, err := a.service(args[0])
+		if err != nil {
+			return err
+		}
+		return a.perform(cmd.Context(), c, wait, request{ref: ref, event: event})
+	}
+	wait.register(cmd)
+	return cmd
+}
+
+func (a *app) promoteCommand() *cobra.Command {
+	return a.oneRequest(&cobra.Command{
+		Use:     "promote NAME",
+		Short:   "Give a canary all of the traffic",
+		Long:    "Have a canary replace the serving revision, and wait for that. To end it instead, use rollback.",
+		Example: "  slipway promote iris",
+	}, events.RequestPromoted)
+}
+
+func (a *app) restartCommand() *cobra.Command {
+	return a.oneRequest(&cobra.Command{
+		Use:     "restart NAME",
+		Short:   "Replace a service's replicas with new ones",
+		Long:    "Replace a service's replicas as a rollout would, and wait for that. It makes no revision.",
+		Example: "  slipway restart iris",
+	}, events.RequestRestarted)
+}
+
+func (a *app) scaleCommand() *cobra.Command {
+	var wait waiting
+	var replicas int32
+	cmd := &cobra.Command{
+		Use:   "scale NAME (N | --replicas N)",
+		Short: "Set the number of a service's replicas",
+		Long: `Set the number of a service's replicas, and wait until they answer. It makes no
+revision, and holds until the document's replicas changes.`,
+		Example:           "  slipway scale iris 3\n  slipway scale iris --replicas 0",
+		ValidArgsFunction: a.completeServices,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch flagged := cmd.Flags().Changed("replicas"); {
+			case len(args) == 2 && !flagged:
+				n, err := strconv.ParseInt(args[1], 10, 32)
+				if err != nil {
+					return fmt.Errorf("%q is not a number of replicas", args[1])
+				}
+				replicas = int32(n)
+			case len(args) != 1 || !flagged:
+				return errors.New("scale takes one service's NAME and one number of replicas")
+			}
+			if replicas < 0 {
+				return errors.New("the number of replicas must not be negative")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, ref, err := a.service(args[0])
+			if err != nil {
+				return err
+			}
+			return a.perform(cmd.Context(), c, wait, request{ref: ref, event: events.RequestScaled, data: events.ScaleOptions{Replicas: &replicas}})
+		},
+	}
+	cmd.Flags().Int32Var(&replicas, "replicas", 0, "the number `N` of replicas")
+	wait.register(cmd)
+	return cmd
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return a.selecting(&cobra.Command{
+		Use:   "stop (NAME... | -l SELECTOR)",
+		Short: "Take a service's replicas down, and keep all else",
+		Long: `Take a service's replicas down, which frees their GPUs, and wait until they are
+gone. Its route and weights stay. It makes no revision, and holds until start.`,
+		Example: "  slipway stop iris\n  slipway stop -l env=staging -A",
+	}, events.RequestStopped)
+}
+
+func (a *app) startCommand() *cobra.Command {
+	return a.selecting(&cobra.Command{
+		Use:     "start (NAME... | -l SELECTOR)",
+		Short:   "Give a stopped service its replicas back",
+		Long:    "Give a stopped service the replicas that it had, and wait until they answer.",
+		Example: "  slipway start iris\n  slipway start -l env=staging -A",
+	}, events.RequestStarted)
+}
+
+// selection is the services that a command is for.
+type selection struct {
+	selector string
+	all      bool
+}
+
+// selecting completes a command that sends an event for each service that is named or selected.
+func (a *app) selecting(cmd *cobra.Command, event events.Name) *cobra.Command {
+	var wait waiting
+	var which selection
+	cmd.ValidArgsFunction = a.completeServices
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		// An empty selector is most often an unset variable, and must not mean every service.
+		if (len(args) > 0) == (which.selector != "") {
+			return errors.New("give either the names of services, or -l and a selector such as env=staging")
+		}
+		if which.all && which.selector == "" {
+			return errors.New("--all-namespaces needs -l")
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		refs, err := a.selected(cmd.Context(), which, args)
+		if err != nil {
+			return err
+		}
+		if len(refs) == 0 {
+			fmt.Fprintf(a.errs, "No service%s matches %s.\n", inScope(a.scope(which.all)), which.selector)
+			return nil
+		}
+		c, err := a.connect()
+		if err != nil {
+			return err
+		}
+		var requests []request
+		for _, ref := range refs {
+			requests = append(requests, request{ref: ref, event: event})
+		}
+		s := a.open(c)
+		defer s.close()
+		_, err = s.runAll(cmd.Context(), wait, requests)
+		return err
+	}
+	cmd.Flags().StringVarP(&which.selector, "selector", "l", "", "the services whose labels match this `SELECTOR`, as in kubectl")
+	cmd.Flags().BoolVarP(&which.all, "all-namespaces", "A", false, "with -l: in every namespace")
+	wait.register(cmd)
+	return cmd
+}
+
+func (a *app) selected(ctx context.Context, which selection, names []string) (refs []events.Ref, err error) {
+	for _, name := range names {
+		ref, err := a.ref(name)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(refs, ref) {
+			refs = append(refs, ref)
+		}
+	}
+	if len(names) > 0 {
+		return refs, nil
+	}
+	selector, err := labels.Parse(which.selector)
+	if err != nil || selector.Empty() {
+		return nil, badInputf("-l %q is not a selector; write one such as env=staging,team!=search", which.selector)
+	}
+	c, err := a.connect()
+	if err != nil {
+		return nil, err
+	}
+	services, err := c.List(ctx, a.scope(which.all))
+	for _, s := range services {
+		// One that runs nothing, and is not about to, has nothing to stop or start.
+		runs := s.ServingRevision > 0 && s.Phase != api.PhaseDeleting || s.Phase == api.PhaseProgressing
+		if runs && selector.Matches(labels.Set(s.Labels)) {
+			refs = append(refs, refOf(s))
+		}
+	}
+	return refs, err
+}

@@ -1,0 +1,57 @@
+package lifecycle
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/pkg/events"
+)
+
+// canaryOf is nil for a revision that goes out whole: one that has nothing to be
+// tried against, one that changes no pod, and a rollback, which must end a canary.
+func canaryOf(tx *state.Tx, svc *state.Service, rev *revision.Revision) *state.Canary {
+	asked, serving := rev.Spec().Rollout.Canary, tx.Revision(svc.Ref, svc.Serving)
+	if asked == nil || serving == nil || svc.Stopped || svc.Running.Stopped || rev.RollbackOf > 0 || rev.SamePod(serving) {
+		return nil
+	}
+	if replicas, _ := svc.Running.Replicas(rev); replicas == 0 {
+		return nil
+	}
+	return &state.Canary{Percent: int(asked.Percent)}
+}
+
+// CanaryHolds records that the goal has its share of the traffic. No timeout runs from then on.
+func CanaryHolds(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
+	if !svc.Canary.Live {
+		svc.Canary.Live, svc.Deadline = true, time.Time{}
+		deploy := rev.Stages[events.StageDeploy]
+		deploy.State, deploy.Reason = api.StateWaiting, fault.WaitingForPromotion
+		deploy.Message = fmt.Sprintf("it takes %d%% of the traffic, until it is promoted or rolled back", svc.Canary.Percent)
+		rev.Stages[events.StageDeploy] = deploy
+		tx.PutLog(rev.Ref, rev.Number, events.StageDeploy, deployLog(tx, rev).Append(deploy.Message))
+		tx.PutRevision(rev)
+		tx.PutService(svc)
+	}
+	recovered(tx, svc, rev)
+	confirm(tx, svc, rev)
+}
+
+// Promote has the canary replace the serving revision.
+func Promote(tx *state.Tx, svc *state.Service, req *state.Request) error {
+	rev := tx.Revision(svc.Ref, svc.Goal)
+	if !svc.Canary.Promoted {
+		svc.Canary.Promoted, svc.Deadline = true, tx.Now.Add(rev.Spec().Rollout.Timeout.Duration)
+		svc.Nudge()
+		deploy := rev.Stages[events.StageDeploy]
+		deploy.State, deploy.Reason, deploy.Message = api.StateRunning, "", ""
+		rev.Stages[events.StageDeploy] = deploy
+		tx.PutLog(rev.Ref, rev.Number, events.StageDeploy, deployLog(tx, rev).Append("promoted"))
+		tx.PutRevision(rev)
+	}
+	_, err := await(tx, svc, req, events.Planned{Revision: rev.Number, Digest: rev.Digest()})
+	return err
+}

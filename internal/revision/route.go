@@ -1,0 +1,40 @@
+package revision
+
+import (
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// Route is a document's, with the operator's defaults as they stood at planning.
+type Route struct {
+	Kind spec.RouteKind `json:"kind"`
+	Host string         `json:"host"`
+	// Path is "/", or has no final slash.
+	Path        string            `json:"path"`
+	StripPrefix bool              `json:"stripPrefix,omitempty"`
+	GRPC        bool              `json:"grpc,omitempty"`
+	ClassName   string            `json:"className,omitempty"`
+	Gateway     string            `json:"gateway,omitempty"`
+	TLS         *spec.RouteTLS    `json:"tls,omitempty"`
+	Timeout     time.Duration     `json:"timeout,omitempty"`
+	MaxBody     int64             `json:"maxBody,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// URL is where the route answers.
+func (r Route) URL() string {
+	u := url.URL{Scheme: "http", Host: r.Host, Path: strings.TrimSuffix(r.Path, "/")}
+	if r.TLS != nil {
+		u.Scheme = "https"
+	}
+	return u.String()
+}
+
+// Overlaps reports whether a request could match both.
+func (r Route) Overlaps(other Route) bool {
+	a, b := strings.TrimSuffix(r.Path, "/")+"/", strings.TrimSuffix(other.Path, "/")+"/"
+	return r.Host == other.Host && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a))
+}
