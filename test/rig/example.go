@@ -58,16 +58,25 @@ func Weights(t testing.TB, answer string) []byte {
 
 // Predict asks the example's server about a setosa. A host, if not empty, goes in the Host header.
 func Predict(url, host string) (string, error) {
+	return predict(&http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}, url, host)
+}
+
+// askIris posts the example's request to one of the model's endpoints.
+func askIris(client *http.Client, url, host, endpoint string) (*http.Response, error) {
 	body, err := os.ReadFile(filepath.Join(Root(), "examples", "iris", "request.json"))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	req, err := http.NewRequest(http.MethodPost, strings.TrimSuffix(url, "/")+"/v2/models/iris/infer", bytes.NewReader(body))
+	req, err := http.NewRequest(http.MethodPost, strings.TrimSuffix(url, "/")+"/v2/models/iris/"+endpoint, bytes.NewReader(body))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	req.Host, req.Close = host, true
-	resp, err := (&http.Client{Timeout: 30 * time.Second}).Do(req)
+	req.Host = host
+	return client.Do(req)
+}
+
+func predict(client *http.Client, url, host string) (string, error) {
+	resp, err := askIris(client, url, host, "infer")
 	if err != nil {
 		return "", err
 	}

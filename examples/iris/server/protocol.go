@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,11 +11,13 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strconv"
 )
 
 const (
 	modelName       = "iris"
 	maxRequestBytes = 1 << 20
+	maxRepeat       = 1_000_000
 )
 
 type tensor struct {
@@ -61,6 +65,7 @@ func newHandler(m model) http.Handler {
 		"outputs":  m.outputs(-1, nil, nil),
 	})
 	route(http.MethodPost, modelPath+"/infer", m.serveInfer)
+	route(http.MethodPost, modelPath+"/infer_stream", m.serveStream)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		reply(w, http.StatusNotFound, object{"error": fmt.Sprintf("nothing at %s; the model is at %s", r.URL.Path, modelPath)})
 	})
@@ -75,14 +80,44 @@ func (m model) outputs(rows int, species, probabilities any) []tensor {
 }
 
 func (m model) serveInfer(w http.ResponseWriter, r *http.Request) {
+	if response, ok := m.answer(w, r); ok {
+		reply(w, http.StatusOK, response)
+	}
+}
+
+// serveStream sends the answer ?repeat=N times as server-sent events, as a language model
+// sends tokens. It goes at the client's pace: one that stops reading holds the stream open.
+func (m model) serveStream(w http.ResponseWriter, r *http.Request) {
+	repeat, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("repeat"), "1"))
+	if err != nil || repeat < 1 || repeat > maxRepeat {
+		reply(w, http.StatusBadRequest, object{"error": fmt.Sprintf("repeat must be a number from 1 to %d", maxRepeat)})
+		return
+	}
+	response, ok := m.answer(w, r)
+	if !ok {
+		return
+	}
+	data, _ := json.Marshal(response) // It holds only text and finite numbers.
+	w.Header().Set("Content-Type", "text/event-stream")
+	out := bufio.NewWriterSize(w, 64<<10)
+	for event := fmt.Sprintf("data: %s\n\n", data); repeat > 0 && err == nil; repeat-- {
+		_, err = out.WriteString(event)
+	}
+	fmt.Fprint(out, "data: [DONE]\n\n")
+	if err := out.Flush(); err != nil {
+		log.Printf("cannot finish a stream: %v", err)
+	}
+}
+
+// answer refuses a bad request itself.
+func (m model) answer(w http.ResponseWriter, r *http.Request) (_ inferResponse, ok bool) {
 	response, err := m.infer(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		reply(w, http.StatusRequestEntityTooLarge, object{"error": "the request is larger than 1 MiB"})
 	} else if err != nil {
 		reply(w, http.StatusBadRequest, object{"error": err.Error()})
-	} else {
-		reply(w, http.StatusOK, response)
 	}
+	return response, err == nil
 }
 
 func (m model) infer(body io.Reader) (inferResponse, error) {

@@ -69,6 +69,8 @@ func TestProtocol(t *testing.T) {
 		{"POST", inferPath, input("[4]", "[0,0,0,1e38]"), 200, `[0,0,1]`},
 		{"POST", inferPath, with(`"id":"7","outputs":[{"name":"probabilities"}]`), 200, `"id":"7","outputs":[{"name":"probabilities"`},
 		{"POST", inferPath, with(`"outputs":[{"name":"height"}]`), 400, "no output"},
+		{"POST", inferPath + "_stream?repeat=0", string(sample), 400, "repeat must be"},
+		{"POST", inferPath + "_stream", "{}", 400, "one input"},
 		{"POST", inferPath, "flowers", 400, "not an inference request"},
 		{"POST", inferPath, "{}", 400, "one input"},
 		{"POST", inferPath, strings.Replace(string(sample), "FP32", "BYTES", 1), 400, "datatype"},
@@ -82,6 +84,13 @@ func TestProtocol(t *testing.T) {
 		if w.Code != tt.status || !strings.Contains(w.Body.String(), tt.want) || !json.Valid(w.Body.Bytes()) {
 			t.Errorf("%s %s %.80s: got %d %s, want %d with %s", tt.method, tt.path, tt.body, w.Code, w.Body, tt.status, tt.want)
 		}
+	}
+}
+
+func TestStream(t *testing.T) {
+	got := call(load(t, "../model"), "POST", inferPath+"_stream?repeat=3", input("[4]", "[5.1,3.5,1.4,0.2]")).Body.String()
+	if strings.Count(got, `["setosa"]`) != 3 || !strings.HasSuffix(got, "}\n\ndata: [DONE]\n\n") {
+		t.Errorf("got %s", got)
 	}
 }
 
