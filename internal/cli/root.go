@@ -115,7 +115,7 @@ Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 	if len(extra) > 0 {
 		group("run", "Run Slipway:", extra...)
 	}
-	root.AddCommand(a.fetchCommand(), a.initializeCommand(), a.buildJobCommand(), a.smokeCommand(), a.versionCommand())
+	root.AddCommand(a.fetchCommand(), a.initializeCommand(), a.buildJobCommand(), a.splitCommand(), a.smokeCommand(), a.versionCommand())
 	addHelpAndCompletion(root)
 	return root
 }
