@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,16 +31,16 @@ var (
 	Deployments = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
 	Services    = schema.GroupVersionResource{Version: "v1", Resource: "services"}
 	Ingresses   = schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "ingresses"}
+	Budgets     = schema.GroupVersionResource{Group: "policy", Version: "v1", Resource: "poddisruptionbudgets"}
+	Autoscalers = schema.GroupVersionResource{Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"}
 	Pods        = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
 )
 
-// Written lists the resources that the deployer writes, those that bring traffic first.
-func Written() []schema.GroupVersionResource {
-	return []schema.GroupVersionResource{Ingresses, Services, Deployments}
-}
-
-// ObjectName is the name of each of the service's objects.
+// ObjectName is the name of each of the service's lasting objects.
 func ObjectName(ref events.Ref) string { return kube.Name(ref.Name) }
+
+// PartName is the name of a further object of the service. It ends in a hash, so that a canary of "a" is not the service "a-canary".
+func PartName(ref events.Ref, part string) string { return kube.Name(ref.Name + "." + part) }
 
 // Stamp says which write made an object what it is.
 type Stamp struct {
@@ -63,20 +65,12 @@ func StampOf(object metav1.Object) Stamp {
 	return s
 }
 
-// Objects is what bears a service's name in the cluster, whoever made it.
+// Objects is the Deployment, Service and Ingress that bear a service's name, whoever made them.
 type Objects map[schema.GroupVersionResource]*kube.Object
 
-// Owned returns those that Slipway made for the service, in the order of [Written].
+// Owned returns those that Slipway made for the service.
 func (o Objects) Owned(ref events.Ref) []*kube.Object {
-	var owned []*kube.Object
-	for _, resource := range Written() {
-		if object := o[resource]; object != nil {
-			if owner, ok := kube.Owner(object); ok && owner == ref {
-				owned = append(owned, object)
-			}
-		}
-	}
-	return owned
+	return slices.DeleteFunc(slices.Collect(maps.Values(o)), func(object *kube.Object) bool { return !kube.Belongs(object, ref) })
 }
 
 // Objects reads the objects that bear the service's name.
@@ -84,7 +78,7 @@ func (c *Cluster) Objects(ctx context.Context, ref events.Ref) (Objects, error) 
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	objects := Objects{}
-	for _, resource := range Written() {
+	for _, resource := range []schema.GroupVersionResource{Ingresses, Services, Deployments} {
 		object, err := c.Client.Get(ctx, resource, ref.Namespace, ObjectName(ref))
 		if err != nil {
 			return nil, Unavailable(err)
@@ -96,13 +90,24 @@ func (c *Cluster) Objects(ctx context.Context, ref events.Ref) (Objects, error) 
 	return objects, nil
 }
 
-// Pods reads the service's pods, of every revision, sorted by name.
-func (c *Cluster) Pods(ctx context.Context, ref events.Ref) ([]*corev1.Pod, error) {
-	pods, err := list[corev1.Pod](ctx, c, Pods, ref.Namespace, metav1.ListOptions{LabelSelector: labels.FormatLabels(kube.Labels(ref))})
+// Written lists the resources of every cluster that the deployer writes, those that bring traffic first.
+func Written() []schema.GroupVersionResource {
+	return []schema.GroupVersionResource{Ingresses, Autoscalers, Budgets, Services, Deployments}
+}
+
+// AllPods reads the service's pods, of every revision and part, sorted by name.
+func (c *Cluster) AllPods(ctx context.Context, ref events.Ref) ([]*corev1.Pod, error) {
+	pods, err := list[corev1.Pod](ctx, c, Pods, ref.Namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(kube.AllParts(ref))})
 	if err != nil {
 		return nil, Unavailable(err)
 	}
 	return pods, nil
+}
+
+// Pods reads those that run the model server: a canary's too, and no splitter's.
+func (c *Cluster) Pods(ctx context.Context, ref events.Ref) ([]*corev1.Pod, error) {
+	pods, err := c.AllPods(ctx, ref)
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return kube.PartOf(pod) == kube.Splitter }), err
 }
 
 // HighestRevision is the highest revision that the service's objects know of, or 0.

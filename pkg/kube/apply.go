@@ -2,13 +2,14 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // ErrForeign means that the name is taken by an object that is not the service's.
@@ -35,16 +36,19 @@ func (c *Client) Get(ctx context.Context, resource schema.GroupVersionResource, 
 // Apply makes an object as wanted by server-side apply, and returns it. Live is what
 // [Client.Get] gave; if the object has since been made, changed or deleted, the error is a conflict.
 //
-// Nothing is sent if live has every wanted field already. To have a field
-// removed, change another too, such as an annotation that names the version.
+// Nothing is sent if live was last applied from the same object and none of those
+// fields has been edited. An empty list in want asks that the list stay empty.
 func (c *Client) Apply(ctx context.Context, want, live *Object) (*Object, error) {
 	if foreign(want, live) {
 		return nil, ErrForeign
 	}
-	if live != nil && holds(live.Object, want.Object) {
+	guarded, err := marked(want)
+	if err != nil {
+		return nil, err
+	}
+	if live != nil && holds(live.Object, guarded.Object) && stillOwned(live, want) {
 		return live, nil
 	}
-	guarded := want.DeepCopy()
 	if live == nil {
 		// The server ignores the version when it creates, and no existing object has this one.
 		guarded.SetResourceVersion("1")
@@ -74,7 +78,7 @@ func (c *Client) DryRun(ctx context.Context, want, live *Object) error {
 // Delete starts the deletion of an object that [Client.Get] gave; if it has
 // changed since, the error is a conflict. One that is gone or going is left alone.
 func (c *Client) Delete(ctx context.Context, live *Object, dependents metav1.DeletionPropagation) error {
-	if _, ours := Owner(live); !ours {
+	if _, ours := Owner(live); !ours && live.GetAnnotations()[annotationOwner] == "" {
 		return ErrForeign
 	}
 	if live.GetDeletionTimestamp() != nil {
@@ -91,41 +95,22 @@ func (c *Client) Delete(ctx context.Context, live *Object, dependents metav1.Del
 }
 
 func foreign(want, live *Object) bool {
-	if live == nil {
-		return false
-	}
-	wanted, _ := Owner(want)
-	owner, ours := Owner(live)
-	return !ours || owner != wanted
+	owner, _ := Owner(want)
+	return live != nil && !Belongs(live, owner)
 }
 
-// holds reports whether the JSON value live has all that want has. Defaults,
-// and what other controllers add to maps and to lists of objects, do not count.
-func holds(live, want any) bool {
-	switch want := want.(type) {
-	case nil:
-		return true
-	case map[string]any:
-		have, _ := live.(map[string]any)
-		for key, value := range want {
-			if !holds(have[key], value) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		have, _ := live.([]any)
-		for i, item := range want {
-			if _, isObject := item.(map[string]any); isObject {
-				if !slices.ContainsFunc(have, func(candidate any) bool { return holds(candidate, item) }) {
-					return false
-				}
-			} else if len(have) != len(want) || !holds(have[i], item) {
-				return false
-			}
-		}
-		return true
-	default:
-		return live == want
+// Annotate sets one annotation, which [Client.Apply] then leaves alone. If the object has changed since it was read, the error is a conflict.
+func (c *Client) Annotate(ctx context.Context, live *Object, key, value string) (*Object, error) {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
+		"resourceVersion": live.GetResourceVersion(), "annotations": map[string]string{key: value},
+	}})
+	if err != nil {
+		return nil, err
 	}
+	patched, err := c.Dynamic.Resource(live.Resource).Namespace(live.GetNamespace()).
+		Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: manager})
+	if err != nil {
+		return nil, err
+	}
+	return &Object{live.Resource, patched}, nil
 }

@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -17,6 +19,10 @@ const (
 	labelManagedBy = "app.kubernetes.io/managed-by"
 	labelKind      = "slipway.dev/kind"
 	labelName      = "slipway.dev/name"
+	// labelNamespace is only on an object that lies outside its service's namespace.
+	labelNamespace = "slipway.dev/namespace"
+
+	annotationOwner = "slipway.dev/owner"
 )
 
 // Managed is the label selector for every object that Slipway made, and their pods.
@@ -54,12 +60,79 @@ func Labels(ref events.Ref) map[string]string {
 	return map[string]string{labelManagedBy: manager, labelKind: ref.Kind, labelName: ref.Name}
 }
 
-// Owner returns the service whose [Labels] the object bears, if any.
+// LabelsIn is [Labels] for an object that lies in the namespace, which need not be the service's.
+func LabelsIn(ref events.Ref, namespace string) map[string]string {
+	labels := Labels(ref)
+	if namespace != ref.Namespace {
+		labels[labelNamespace] = ref.Namespace
+	}
+	return labels
+}
+
+// Part is a set of a service's pods that has a Deployment of its own.
+type Part string
+
+// The parts.
+const (
+	Stable   Part = ""
+	Canary   Part = "canary"
+	Splitter Part = "splitter"
+)
+
+// PartLabels selects the pods of one part and of no other. Those of [Stable] are [Labels].
+func PartLabels(ref events.Ref, part Part) map[string]string {
+	labels := Labels(ref)
+	if part != Stable {
+		labels[labelKind] += "." + string(part)
+	}
+	return labels
+}
+
+// PartOf is the part whose labels a pod bears.
+func PartOf(pod metav1.Object) Part {
+	_, part, _ := strings.Cut(pod.GetLabels()[labelKind], ".")
+	return Part(part)
+}
+
+// AllParts selects the pods of every part.
+func AllParts(ref events.Ref) *metav1.LabelSelector {
+	kinds := metav1.LabelSelectorRequirement{Key: labelKind, Operator: metav1.LabelSelectorOpIn}
+	for _, part := range []Part{Stable, Canary, Splitter} {
+		kinds.Values = append(kinds.Values, PartLabels(ref, part)[labelKind])
+	}
+	return &metav1.LabelSelector{
+		MatchLabels:      map[string]string{labelManagedBy: manager, labelName: ref.Name},
+		MatchExpressions: []metav1.LabelSelectorRequirement{kinds},
+	}
+}
+
+// WithLabels returns a user's labels with the part's, and without any that would name another owner.
+func WithLabels(theirs map[string]string, ref events.Ref, part Part) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, theirs)
+	maps.Copy(labels, PartLabels(ref, part))
+	delete(labels, labelNamespace)
+	return labels
+}
+
+// Owner returns the service whose [Labels], [LabelsIn] or [PartLabels] the object bears, if any.
 func Owner(object metav1.Object) (events.Ref, bool) {
 	labels := object.GetLabels()
-	ref := events.Ref{Namespace: object.GetNamespace(), Kind: labels[labelKind], Name: labels[labelName]}
+	kind, _, _ := strings.Cut(labels[labelKind], ".")
+	ref := events.Ref{Namespace: cmp.Or(labels[labelNamespace], object.GetNamespace()), Kind: kind, Name: labels[labelName]}
 	if labels[labelManagedBy] != manager || ref.Validate() != nil {
 		return events.Ref{}, false
 	}
 	return ref, true
 }
+
+// Belongs reports whether the object is the service's. One that [Client.Apply] wrote stays so when its labels are edited.
+func Belongs(object metav1.Object, ref events.Ref) bool {
+	if mark, marked := object.GetAnnotations()[annotationOwner]; marked && mark == ownerMark(ref) {
+		return true
+	}
+	owner, ok := Owner(object)
+	return ok && owner == ref
+}
+
+func ownerMark(ref events.Ref) string { return ref.Namespace + "/" + ref.Kind + "/" + ref.Name }
