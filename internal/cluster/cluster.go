@@ -30,6 +30,7 @@ const defaultPlatform = "linux/amd64"
 type Cluster struct {
 	Client   *kube.Client
 	platform atomic.Pointer[string]
+	served   discovery
 }
 
 // Open reads the cluster's credentials. It sends no request.

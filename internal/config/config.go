@@ -118,8 +118,9 @@ type Kubernetes struct {
 	IngressClass   string `yaml:"ingressClass"`
 	// Domain gives a route with no host <name>.<namespace>.<domain>.
 	Domain string `yaml:"domain"`
-	// SkipRouteCheck suits an Ingress controller that publishes no address.
-	SkipRouteCheck bool `yaml:"skipRouteCheck"`
+	// SkipRouteCheck suits a controller that publishes no status.
+	SkipRouteCheck bool  `yaml:"skipRouteCheck"`
+	Route          Route `yaml:"route"`
 	// AllowPrivileged admits privileged pods and host access.
 	AllowPrivileged bool `yaml:"allowPrivileged"`
 
@@ -177,6 +178,7 @@ func Default() Config {
 		Local: Local{Bind: "127.0.0.1", FirstPort: 20000, LastPort: 29999},
 		Kubernetes: Kubernetes{
 			Namespace: "slipway-system",
+			Route:     defaultRoute(),
 			Fetch:     Fetch{Requests: map[string]string{"cpu": "100m", "memory": "128Mi"}, Limits: map[string]string{"memory": "1Gi"}},
 			Store:     Store{Size: "100Gi"},
 		},

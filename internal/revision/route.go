@@ -22,6 +22,19 @@ type Route struct {
 	Timeout     time.Duration     `json:"timeout,omitempty"`
 	MaxBody     int64             `json:"maxBody,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// Dialect names the controller of an Ingress, if Slipway knows its annotations.
+	Dialect string `json:"dialect,omitempty"`
+	// Via is nil for a route that leads straight to the service.
+	Via *SharedGateway `json:"via,omitempty"`
+}
+
+// SharedGateway is a Service of the operator's that passes requests on to the service.
+type SharedGateway struct {
+	Namespace string `json:"namespace"`
+	Service   string `json:"service"`
+	Port      int    `json:"port"`
+	// Prefix goes before each request's path. It has no final slash.
+	Prefix string `json:"prefix,omitempty"`
 }
 
 // URL is where the route answers.
