@@ -109,6 +109,8 @@ func nearest(name string, known []string) string {
 		switch {
 		case strings.HasSuffix(candidate, "/"+name):
 			return 1 // "gpu" is nearer to "nvidia.com/gpu" than to "cpu"
+		case slices.Equal(letters(name), letters(candidate)):
+			return min(d, 2) // swapped letters are one slip
 		case len(name) > 2 && (strings.Contains(candidate, name) || strings.Contains(name, candidate)):
 			return min(d, 3) // a part of a name counts as between one and two edits
 		}
@@ -118,3 +120,5 @@ func nearest(name string, known []string) string {
 		return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(a, b))
 	})
 }
+
+func letters(word string) []byte { return slices.Sorted(slices.Values([]byte(word))) }
