@@ -27,6 +27,8 @@ type decision struct {
 	basis int
 	// planned is the revision that the draft would follow, or nil.
 	planned *revision.Revision
+	// replayed is the revision whose failed stages a replay runs again, or nil.
+	replayed *revision.Revision
 	// commit does what needs no pinning. floor is the highest revision that the target holds.
 	commit func(tx *state.Tx, floor int) error
 }
@@ -165,6 +167,9 @@ func (p *planner) replay(tx *state.Tx, d *decision, data []byte) error {
 	}
 	// It asks for nothing new, so it overtakes no earlier request that is still being planned.
 	d.service.Place = tx.Service(d.service.Ref).Place
+	if len(stages) > 0 {
+		d.replayed = rev
+	}
 	decided := *d
 	d.commit = func(tx *state.Tx, _ int) error { return p.rerun(tx, decided, rev, stages) }
 	return nil

@@ -25,7 +25,7 @@ func (p *planner) Preview(ctx context.Context, namespace string, req api.PlanReq
 		return api.Plan{}, fault.Permanent(fault.SubjectMismatch, "the document is for the namespace %s, not %s", doc.Metadata.Namespace, namespace)
 	}
 	draft := &revision.Revision{Ref: events.ModelService(namespace, doc.Metadata.Name), Document: doc}
-	if err := p.review(draft); err != nil {
+	if err := p.review(ctx, draft); err != nil {
 		return api.Plan{}, err
 	}
 	force(draft, "a plan")

@@ -39,6 +39,12 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 			return nil, err
 		}
 	}
+	var mended *revision.Route
+	if before.replayed != nil {
+		if mended, _, err = p.resolveRoute(ctx, before.replayed); err != nil {
+			return nil, err
+		}
+	}
 	var floor int
 	if before.draft != nil || name == events.RequestDeleted {
 		if floor, err = p.target.HighestRevision(ctx, w.Task.ID.Ref); err != nil {
@@ -52,6 +58,11 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 		case err != nil:
 			return err
 		case now.draft == nil:
+			if before.replayed != nil && now.replayed != nil && before.replayed.Number == now.replayed.Number {
+				if err := mendRoute(tx, now.replayed, mended); err != nil {
+					return err
+				}
+			}
 			return now.commit(tx, floor)
 		case before.draft == nil || now.basis != before.basis:
 			return fault.Waiting(fault.WaitingForRequest, 0, "the service changed while this request was planned")
@@ -63,11 +74,11 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 
 // complete reviews and pins a draft.
 func (p *planner) complete(ctx context.Context, w *stage.Work, draft, planned *revision.Revision) error {
-	if err := p.review(draft); err != nil {
+	if err := p.review(ctx, draft); err != nil {
 		return err
 	}
 	pinner := p.pinner(draft, planned)
-	pinner.options = inputs.PinOptions{Nonce: w.Task.ID.Request, Output: fetchjob.Output{Note: w.Note, Progress: w.Progress}}
+	pinner.options = inputs.PinOptions{Nonce: w.Task.ID.Request, Output: fetchjob.Output{Note: w.Note, Progress: w.Progress, Stalled: w.Stalled()}}
 	// A slow or silent origin must not hold up the requests behind this one.
 	defer time.AfterFunc(slowPin, w.StepAside).Stop()
 	if failures := pinner.pin(ctx); len(failures) > 0 {
@@ -85,6 +96,9 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 		newest = nil // the target holds work that this record never saw
 	}
 	if isSame(svc, rev, newest) {
+		if err := mendRoute(tx, newest, rev.Route); err != nil {
+			return err
+		}
 		return p.rerun(tx, d, newest, newest.FailedStages())
 	}
 	if err := claimRoute(tx, rev); err != nil {

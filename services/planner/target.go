@@ -30,7 +30,7 @@ type target interface {
 }
 
 // review refuses a draft that is forbidden or cannot be run, before anything is asked of an origin.
-func (p *planner) review(draft *revision.Revision) (err error) {
+func (p *planner) review(ctx context.Context, draft *revision.Revision) (err error) {
 	s := draft.Document.Spec
 	if b := s.Build; b != nil {
 		if err := p.reviewBuild(draft, *b); err != nil {
@@ -45,8 +45,10 @@ func (p *planner) review(draft *revision.Revision) (err error) {
 	if draft.Defaults.Target == "" {
 		draft.Defaults = p.target.Defaults(draft.Ref.Namespace)
 	}
-	draft.Notices, err = p.target.Review(draft)
-	return err
+	if draft.Notices, err = p.target.Review(draft); err != nil {
+		return err
+	}
+	return p.planRoute(ctx, draft)
 }
 
 func (p *planner) reviewBuild(draft *revision.Revision, b spec.Build) error {

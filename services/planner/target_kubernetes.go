@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cluster"
@@ -55,6 +54,9 @@ func (t kubernetesTarget) Review(draft *revision.Revision) (notices []string, er
 	if err := t.admitImages(doc); err != nil {
 		return nil, err
 	}
+	if draft.Spec().Rollout.Smoke != nil && draft.Defaults.InitImage == "" {
+		return nil, fault.Permanent(fault.Unsupported, "rollout.smoke is sent by a container of Slipway's own image; have the operator set kubernetes.initImage, or take it out")
+	}
 	for _, m := range draft.Spec().Models {
 		if err := refuseDelivery(draft, m); err != nil {
 			return nil, fault.Permanent(fault.Unsupported, "model %s: %w", m.Name, err)
@@ -69,33 +71,20 @@ func (t kubernetesTarget) Review(draft *revision.Revision) (notices []string, er
 			notices = append(notices, fmt.Sprintf("model %s comes by init delivery: each pod start, and a rollback, needs its origin", m.Name))
 		}
 	}
-	if route := doc.Spec.Route; route != nil && route.Host == "" && t.cfg.Kubernetes.Domain == "" {
-		notices = append(notices, "the route has no host and the operator has set no kubernetes.domain, so the service is in-cluster only")
-	}
 	return notices, nil
 }
 
-// admitImages holds those of a podTemplate to the rule for any image, since pods may share one login to the registry.
+// admitImages holds those of sidecars, volumes and a podTemplate to the rule for any image, since pods may share one login to the registry.
 func (t kubernetesTarget) admitImages(doc spec.ModelService) error {
-	if len(doc.Spec.PodTemplate) == 0 {
-		return nil
-	}
-	template, err := cluster.DecodePodTemplate(doc.Spec.PodTemplate)
+	parts, err := cluster.PodParts(doc.Spec)
 	if err != nil {
 		return err
 	}
-	var images []string
-	for _, c := range slices.Concat(template.Spec.InitContainers, template.Spec.Containers) {
-		images = append(images, c.Image)
-	}
-	for _, volume := range template.Spec.Volumes {
-		if volume.Image != nil {
-			images = append(images, volume.Image.Reference)
-		}
-	}
-	for _, image := range slices.DeleteFunc(images, func(image string) bool { return image == "" }) {
-		if err := t.inputs.Registry.Admit(doc.Metadata.Namespace, image); err != nil {
-			return fmt.Errorf("spec.podTemplate: %w", err)
+	for _, part := range parts {
+		for _, image := range part.Images() {
+			if err := t.inputs.Registry.Admit(doc.Metadata.Namespace, image); err != nil {
+				return fmt.Errorf("%s: %w", part.Field, err)
+			}
 		}
 	}
 	return nil
@@ -126,7 +115,7 @@ func refuseDelivery(draft *revision.Revision, m spec.Model) error {
 func (t kubernetesTarget) Defaults(namespace string) revision.Defaults {
 	k := t.cfg.Kubernetes
 	return revision.Defaults{
-		Target: config.TargetKubernetes, InitImage: k.InitImage, RegistrySecret: k.RegistrySecret, IngressClass: k.IngressClass, Domain: k.Domain,
+		Target: config.TargetKubernetes, InitImage: k.InitImage, RegistrySecret: k.RegistrySecret,
 		Artifacts: t.inputs.Registry.Artifacts(namespace).Repository(), PlainHTTP: t.cfg.Registry.PlainHTTP,
 		StoreClaim: k.Store.ClaimName(), Initializers: k.Initializers, Fetch: fetchSettings(t.cfg), CA: t.ca,
 	}

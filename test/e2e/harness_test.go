@@ -89,6 +89,8 @@ type service struct {
 	model string
 	// subdomain leads the route's host.
 	subdomain string
+	// route holds further fields of the route, such as "path: /iris".
+	route string
 	// pod holds further fields of the pod's spec.
 	pod string
 }
@@ -105,10 +107,10 @@ spec:
   args: ["--model", "$(MODEL_DIR)"]
   readyPath: /v2/health/ready
   models: [{name: weights, %s}]
-  route: {host: %s.%s.test}
+  route: {host: %s.%s.test, %s}
   podTemplate: {spec: {securityContext: {runAsUser: 1234}, %s}}
   %s
-`, cmp.Or(s.name, "iris"), s.model, cmp.Or(s.subdomain, s.name, "iris"), h.ref.Namespace, s.pod, s.spec))
+`, cmp.Or(s.name, "iris"), s.model, cmp.Or(s.subdomain, s.name, "iris"), h.ref.Namespace, s.route, s.pod, s.spec))
 }
 
 // run runs a command in the test's namespace, which must exit with the code.
@@ -139,7 +141,7 @@ func (h *harness) answers(status api.Status, want string) {
 	}
 }
 
-// gateway is the URL at which the service's Ingress is served.
+// gateway is the URL at which the service's Ingress, or else its HTTPRoute, is served.
 func (h *harness) gateway(status api.Status) string {
 	h.t.Helper()
 	if gateway := os.Getenv("E2E_INGRESS"); gateway != "" {
@@ -147,7 +149,7 @@ func (h *harness) gateway(status api.Status) string {
 	}
 	object := must(h.cluster.Client.Get(h.t.Context(), cluster.Ingresses, status.Namespace, status.Name))
 	if object == nil {
-		h.t.Fatal("there is no Ingress")
+		return h.gatewayOfNamespace()
 	}
 	points := must(cluster.Decode[networkingv1.Ingress](object)).Status.LoadBalancer.Ingress
 	if len(points) == 0 {

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"net/http"
 	"strings"
@@ -24,7 +25,7 @@ const (
 // gatewayCheck holds a rollout back for the moment that a gateway needs to learn of
 // ready pods, which no object shows. It is best effort: the gateway may be out of reach.
 type gatewayCheck struct {
-	transport http.RoundTripper
+	transport *http.Transport
 	mu        sync.Mutex
 	waits     map[events.Ref]gatewayWait
 }
@@ -35,7 +36,7 @@ type gatewayWait struct {
 }
 
 func newGatewayCheck() *gatewayCheck {
-	// Whoever can write an Ingress's status chooses the address, hence the guard.
+	// Whoever can write a route's or a Gateway's status chooses the address, hence the guard.
 	transport := netguard.Open().Transport()
 	transport.Proxy, transport.DisableKeepAlives = nil, true
 	return &gatewayCheck{transport: transport, waits: map[events.Ref]gatewayWait{}}
@@ -60,18 +61,28 @@ func (g *gatewayCheck) forget(ref events.Ref) {
 }
 
 // lags reports whether the gateway at HOST:PORT still answers for the route itself.
-func (g *gatewayCheck) lags(ctx context.Context, gateway string, r route, readyPath string) bool {
-	path := r.path
-	if strings.HasPrefix(readyPath+"/", strings.TrimSuffix(r.path, "/")+"/") && readyPath != "" {
-		path = readyPath // the server is known to answer this one well
-	}
-	switch got := g.ask(ctx, gateway, r.host, path); got.status {
+func (g *gatewayCheck) lags(ctx context.Context, gateway string, r revision.Route, readyPath string) bool {
+	path, known := publicPath(r, readyPath)
+	switch got := g.ask(ctx, gateway, r.TLS != nil, r.Host, path); got.status {
 	case http.StatusBadGateway, http.StatusServiceUnavailable:
 		return true
 	case http.StatusNotFound:
-		return path == readyPath || got == g.ask(ctx, gateway, unroutedHost, path)
+		return known || got == g.ask(ctx, gateway, r.TLS != nil, unroutedHost, path)
 	}
 	return false
+}
+
+// publicPath returns a path of the route, and whether it leads to readyPath, which the server is known to answer well.
+func publicPath(r revision.Route, readyPath string) (path string, known bool) {
+	prefix := strings.TrimSuffix(r.Path, "/")
+	switch {
+	case readyPath == "" || r.GRPC:
+	case r.StripPrefix:
+		return prefix + readyPath, true
+	case strings.HasPrefix(readyPath+"/", prefix+"/"):
+		return readyPath, true
+	}
+	return r.Path, false
 }
 
 type answer struct {
@@ -80,15 +91,21 @@ type answer struct {
 }
 
 // ask follows no redirect, and returns the zero answer if there is none.
-func (g *gatewayCheck) ask(ctx context.Context, gateway, host, path string) answer {
+func (g *gatewayCheck) ask(ctx context.Context, gateway string, secure bool, host, path string) answer {
 	ctx, cancel := context.WithTimeout(ctx, gatewayTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+gateway+"/"+strings.TrimPrefix(path, "/"), nil)
+	scheme, transport := "http://", g.transport
+	if secure {
+		scheme, transport = "https://", g.transport.Clone()
+		// The certificate may be a private one or not yet issued. Nothing secret is sent, and only a delay hangs on the answer.
+		transport.TLSClientConfig = &tls.Config{ServerName: host, InsecureSkipVerify: true}
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+gateway+"/"+strings.TrimPrefix(path, "/"), nil)
 	if err != nil {
 		return answer{}
 	}
 	request.Host = host
-	response, err := g.transport.RoundTrip(request)
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return answer{}
 	}

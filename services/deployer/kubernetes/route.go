@@ -1,66 +1,82 @@
 package kubernetes
 
 import (
-	"cmp"
-	"net/url"
+	"context"
+	"time"
 
-	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/route"
+	"github.com/slipway-ml/slipway/pkg/kube"
+	"github.com/slipway-ml/slipway/services/deployer/target"
 )
 
-// route is a public host and path prefix.
-type route struct{ host, path string }
-
-// routeOf returns nil if the revision has no route, or no host for it.
-func routeOf(rev *revision.Revision) *route {
-	asked := rev.Spec().Route
-	switch {
-	case asked == nil:
+// prepareRoute refuses a route that the cluster cannot serve, or that would take another namespace's requests.
+func (t *Target) prepareRoute(ctx context.Context, rev *revision.Revision) error {
+	if rev.Route == nil {
 		return nil
-	case asked.Host != "":
-		return &route{asked.Host, asked.Path}
-	case rev.Defaults.Domain != "":
-		return &route{rev.Ref.Name + "." + rev.Ref.Namespace + "." + rev.Defaults.Domain, asked.Path}
 	}
-	return nil
-}
-
-func (r route) url() string {
-	u := url.URL{Scheme: "http", Host: r.host}
-	if r.path != "/" {
-		u.Path = r.path
+	if err := route.CheckServed(ctx, t.cluster, *rev.Route); err != nil {
+		return err
 	}
-	return u.String()
-}
-
-func renderIngress(meta metav1.ObjectMeta, r route, class string) *networkingv1.Ingress {
-	path := networkingv1.HTTPIngressPath{
-		Path:     r.path,
-		PathType: new(networkingv1.PathTypePrefix),
-		Backend: networkingv1.IngressBackend{
-			Service: &networkingv1.IngressServiceBackend{Name: meta.Name, Port: networkingv1.ServiceBackendPort{Name: portName}},
-		},
-	}
-	ingress := &networkingv1.Ingress{ObjectMeta: meta, Spec: networkingv1.IngressSpec{
-		Rules: []networkingv1.IngressRule{{
-			Host:             r.host,
-			IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{path}}},
-		}},
-	}}
-	if class != "" {
-		ingress.Spec.IngressClassName = &class
-	}
-	return ingress
-}
-
-// gatewayOf is the address that a controller has given the Ingress, or "".
-func gatewayOf(ingress *networkingv1.Ingress) string {
-	for _, point := range ingress.Status.LoadBalancer.Ingress {
-		if host := cmp.Or(point.IP, point.Hostname); host != "" {
-			return host
+	if via := rev.Route.Via; via != nil {
+		gateway, err := t.cluster.Client.Get(ctx, cluster.Services, via.Namespace, via.Service)
+		if err != nil {
+			return cluster.Unavailable(err)
+		}
+		if gateway == nil {
+			return fault.Permanent(fault.RouteNotAccepted, "the shared gateway's Service %s/%s does not exist; "+
+				"have the operator correct kubernetes.route.shared and replay, or set spec.route.bypassGateway", via.Namespace, via.Service)
 		}
 	}
-	return ""
+	return route.CheckFree(ctx, t.listRoutes, *rev.Route, rev.Ref)
+}
+
+// listRoutes is a [route.Lister].
+func (t *Target) listRoutes(ctx context.Context, resource schema.GroupVersionResource) ([]*kube.Object, error) {
+	if served, err := t.cluster.Serves(ctx, resource); !served {
+		return nil, err
+	}
+	found, err := t.cluster.Client.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, cluster.Unavailable(err)
+	}
+	objects := make([]*kube.Object, len(found.Items))
+	for i := range found.Items {
+		objects[i] = &kube.Object{Resource: resource, Unstructured: &found.Items[i]}
+	}
+	return objects, nil
+}
+
+// checkRoute takes Ready back from a service whose pods answer and whose route does not yet.
+func (t *Target) checkRoute(ctx context.Context, goal target.Goal, r revision.Route, applied []*kube.Object, report *target.Report) error {
+	object := route.Object(r, applied)
+	if object == nil || t.skipRouteCheck {
+		return nil
+	}
+	why, err := route.Pending(r, object)
+	if err != nil {
+		return err
+	}
+	if why != "" {
+		report.Ready = false
+		report.Problem = fault.Transient(fault.RouteNotAccepted, "%s is not in force: %s", describe(object), why)
+		return nil
+	}
+	rollingOut := goal.Serving == nil || goal.Serving.Number != goal.Revision.Number
+	if !rollingOut || !t.gateway.patient(goal.Ref, goal.Order, time.Now()) {
+		return nil
+	}
+	if gateway := route.Address(ctx, t.cluster.Client, r, object); gateway != "" && t.gateway.lags(ctx, gateway, r, goal.Revision.Spec().ReadyPath) {
+		report.Ready, report.Recheck = false, gatewayPoll
+	}
+	return nil
 }
