@@ -22,18 +22,50 @@ func Admit(cfg config.Kubernetes, doc spec.ModelService) error {
 	case strings.HasPrefix(namespace, "kube-"):
 		return fault.Permanent(fault.Forbidden, "namespace %q is reserved for Kubernetes, like every kube-* namespace; use another", namespace)
 	}
-	if len(doc.Spec.PodTemplate) == 0 {
-		return nil
-	}
-	template, err := DecodePodTemplate(doc.Spec.PodTemplate)
-	if err != nil {
+	parts, err := PodParts(doc.Spec)
+	if err != nil || cfg.AllowPrivileged {
 		return err
 	}
-	if asked := privileges(template.Spec); len(asked) > 0 && !cfg.AllowPrivileged {
-		return fault.Permanent(fault.Forbidden,
-			"spec.podTemplate asks for %s; remove that, or have the operator set kubernetes.allowPrivileged", strings.Join(asked, ", "))
+	for _, part := range parts {
+		if asked := privileges(part.Pod); len(asked) > 0 {
+			return fault.Permanent(fault.Forbidden,
+				"%s asks for %s; remove that, or have the operator set kubernetes.allowPrivileged", part.Field, strings.Join(asked, ", "))
+		}
 	}
 	return nil
+}
+
+// PodPart is what one field of a document puts in the pod.
+type PodPart struct {
+	Field string
+	Pod   corev1.PodSpec
+}
+
+// PodParts lists the fields through which a document brings containers and volumes of its own.
+func PodParts(s spec.ServiceSpec) ([]PodPart, error) {
+	var sidecars corev1.PodSpec
+	for _, sidecar := range s.Sidecars {
+		sidecars.Containers = append(sidecars.Containers, sidecar.Container)
+	}
+	parts := []PodPart{{"spec.sidecars", sidecars}, {"spec.volumes", corev1.PodSpec{Volumes: s.Volumes}}}
+	if len(s.PodTemplate) == 0 {
+		return parts, nil
+	}
+	template, err := DecodePodTemplate(s.PodTemplate)
+	return append(parts, PodPart{"spec.podTemplate", template.Spec}), err
+}
+
+// Images lists those that the part's containers and volumes name.
+func (p PodPart) Images() (images []string) {
+	for _, c := range slices.Concat(p.Pod.InitContainers, p.Pod.Containers) {
+		images = append(images, c.Image)
+	}
+	for _, volume := range p.Pod.Volumes {
+		if volume.Image != nil {
+			images = append(images, volume.Image.Reference)
+		}
+	}
+	return slices.DeleteFunc(images, func(image string) bool { return image == "" })
 }
 
 // DecodePodTemplate reads a pod template as strictly as the API server can, so

@@ -6,10 +6,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -114,28 +112,21 @@ func Owned(rev *revision.Revision, role Role, pod corev1.PodTemplateSpec, salt .
 func place(pod *corev1.PodSpec, rev *revision.Revision) error {
 	s := rev.Document.Spec
 	pod.ServiceAccountName = s.ServiceAccountName
-	if len(s.PodTemplate) > 0 {
-		template, err := cluster.DecodePodTemplate(s.PodTemplate)
-		if err != nil {
-			return err
-		}
-		from := template.Spec
-		pod.NodeName, pod.NodeSelector, pod.Tolerations = from.NodeName, from.NodeSelector, from.Tolerations
-		pod.SchedulerName, pod.PriorityClassName, pod.RuntimeClassName = from.SchedulerName, from.PriorityClassName, from.RuntimeClassName
-		pod.DNSPolicy, pod.DNSConfig, pod.HostAliases = from.DNSPolicy, from.DNSConfig, from.HostAliases
-		pod.ImagePullSecrets = slices.Concat(pod.ImagePullSecrets, from.ImagePullSecrets)
-		if from.Affinity != nil && from.Affinity.NodeAffinity != nil {
-			pod.Affinity = &corev1.Affinity{NodeAffinity: from.Affinity.NodeAffinity}
-		}
+	template, err := cluster.MergePodTemplate(corev1.PodTemplateSpec{Spec: cluster.Placed(s.Placement)}, s.PodTemplate)
+	if err != nil {
+		return err
+	}
+	from := template.Spec
+	pod.NodeName, pod.NodeSelector, pod.Tolerations = from.NodeName, from.NodeSelector, from.Tolerations
+	pod.SchedulerName, pod.PriorityClassName, pod.RuntimeClassName = from.SchedulerName, from.PriorityClassName, from.RuntimeClassName
+	pod.DNSPolicy, pod.DNSConfig, pod.HostAliases = from.DNSPolicy, from.DNSConfig, from.HostAliases
+	pod.ImagePullSecrets = slices.Concat(pod.ImagePullSecrets, from.ImagePullSecrets)
+	if from.Affinity != nil && from.Affinity.NodeAffinity != nil {
+		pod.Affinity = &corev1.Affinity{NodeAffinity: from.Affinity.NodeAffinity}
 	}
 	if s.Resources != nil {
-		// Clusters give these to a pod that asks for a GPU, which the Job does not.
-		for _, name := range slices.Sorted(maps.Keys(s.Resources.Limits)) {
-			if strings.Contains(string(name), "/") {
-				pod.Tolerations = append(pod.Tolerations,
-					corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
-			}
-		}
+		// The Job asks for no GPU, but must reach the nodes that have them.
+		cluster.TolerateDevices(pod, s.Resources.Limits)
 	}
 	return nil
 }

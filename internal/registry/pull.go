@@ -35,6 +35,23 @@ func (c *Client) Image(ctx context.Context, namespace, pinnedRef string) (v1.Ima
 	return partial.CompressedToImage(&remoteImage{ctx, repo, m, config})
 }
 
+// User returns the user that the config of an image names, as USER[:GROUP], or "".
+func (c *Client) User(ctx context.Context, namespace, pinnedRef string) (string, error) {
+	image, err := c.Image(ctx, namespace, pinnedRef)
+	if err != nil {
+		return "", err
+	}
+	config, err := image.ConfigFile()
+	if err != nil {
+		return "", err
+	}
+	const most = 256 // it goes into the record
+	if len(config.Config.User) > most {
+		return "", fault.Permanent(fault.InvalidImage, "the image %s names a user of more than %d bytes; correct its USER", pinnedRef, most)
+	}
+	return config.Config.User, nil
+}
+
 // getConfig also checks that the manifest is that of a container image.
 func (r repository) getConfig(ctx context.Context, m manifest) ([]byte, *v1.ConfigFile, error) {
 	if !m.mediaType.IsImage() || !m.Config.MediaType.IsConfig() {

@@ -101,6 +101,8 @@ type Pins struct {
 	Bento   *Bento `json:"bento,omitempty"`
 	// Sidecars maps the images that sidecars name to REPOSITORY@DIGEST.
 	Sidecars map[string]string `json:"sidecars,omitempty"`
+	// SidecarUsers holds the user that each of those images names, if any.
+	SidecarUsers map[string]string `json:"sidecarUsers,omitempty"`
 	// Models is keyed by name, and lacks those that an outside system supplies.
 	Models map[string]Files `json:"models,omitempty"`
 }

@@ -27,11 +27,16 @@ func (r *report) container(s ServiceSpec) {
 	if s.ReadyPath != "" && !isURLPath(s.ReadyPath) {
 		r.add("spec.readyPath", "must be a URL path that starts with /, such as /healthz")
 	}
+	if s.Protocol == ProtocolGRPC && isURLPath(s.ReadyPath) && strings.ContainsAny(s.ReadyPath[1:], "/?") {
+		r.add("spec.readyPath", "for gRPC must be / for the health of the whole server, or /SERVICE for that of one service")
+	}
 	r.reserved(s)
 	r.env("spec.env", s.Env)
 	if s.Resources != nil {
 		r.resources("spec.resources", *s.Resources)
 	}
+	r.envFrom("spec.envFrom", s.EnvFrom)
+	r.pod(s)
 }
 
 func (r *report) processText(path, text string) {
@@ -90,11 +95,28 @@ func (r *report) envSource(path string, from corev1.EnvVarSource) {
 	}
 }
 
-func (r *report) keyRef(path, name, key string) {
-	if name == "" {
-		r.add(path+".name", "is missing")
+func (r *report) envFrom(path string, sources []corev1.EnvFromSource) {
+	for i, from := range sources {
+		at := itemPath(path, i)
+		r.exactlyOne(at, choice{"secretRef", from.SecretRef != nil}, choice{"configMapRef", from.ConfigMapRef != nil})
+		if from.SecretRef != nil {
+			r.objectName(at+".secretRef.name", from.SecretRef.Name)
+		}
+		if from.ConfigMapRef != nil {
+			r.objectName(at+".configMapRef.name", from.ConfigMapRef.Name)
+		}
 	}
-	r.subdomain(path+".name", name)
+}
+
+func (r *report) objectName(path, name string) {
+	if name == "" {
+		r.add(path, "is missing")
+	}
+	r.subdomain(path, name)
+}
+
+func (r *report) keyRef(path, name, key string) {
+	r.objectName(path+".name", name)
 	if key == "" {
 		r.add(path+".key", "is missing")
 	}
@@ -105,10 +127,18 @@ func (r *report) resources(path string, res corev1.ResourceRequirements) {
 	r.resourceList(path+".requests", res.Requests)
 	for _, name := range slices.Sorted(maps.Keys(res.Requests)) {
 		request := res.Requests[name]
-		if most, limited := res.Limits[name]; limited && request.Cmp(most) > 0 {
+		switch most, limited := res.Limits[name]; {
+		case limited && request.Cmp(most) > 0:
 			r.add(fieldPath(path+".requests", string(name)), "%s is more than its limit, %s", &request, &most)
+		case isDevice(string(name)) && request.Cmp(most) != 0:
+			r.add(fieldPath(path+".requests", string(name)), "must equal its limit, since a device is not shared; give it under limits alone")
 		}
 	}
+}
+
+// isDevice reports whether a resource is one that Kubernetes calls extended, such as a GPU.
+func isDevice(name string) bool {
+	return strings.Contains(name, "/") && !strings.Contains(name, corev1.ResourceDefaultNamespacePrefix)
 }
 
 func (r *report) resourceList(path string, list corev1.ResourceList) {
@@ -121,6 +151,8 @@ func (r *report) resourceList(path string, list corev1.ResourceList) {
 		}
 		if amount.Sign() < 0 {
 			r.add(fieldPath(path, name), "must be 0 or more")
+		} else if isDevice(name) && amount.MilliValue()%1000 != 0 {
+			r.add(fieldPath(path, name), "must be a whole number")
 		}
 	}
 }

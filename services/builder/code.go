@@ -22,8 +22,11 @@ import (
 // code returns the image of the revision's code, and builds it only if there is none.
 func (j *job) code(ctx context.Context) (revision.Image, error) {
 	switch build := j.rev.Document.Spec.Build; {
+	case build == nil && j.rev.Code != nil:
+		// Its registry may be offline during a rollback.
+		return *j.rev.Code, nil
 	case build == nil:
-		return revision.Image{Ref: j.rev.Pins.Image}, nil
+		return j.withUser(ctx, revision.Image{Ref: j.rev.Pins.Image})
 	case j.rev.Pins.Build.OnHost:
 		return j.onHost(ctx)
 	}
@@ -33,10 +36,19 @@ func (j *job) code(ctx context.Context) (revision.Image, error) {
 		return *earlier, nil
 	}
 	result, err := j.make(ctx)
+	if err == nil {
+		result, err = j.withUser(ctx, result)
+	}
 	if err != nil {
 		return result, err
 	}
 	return result, j.remember(ctx, j.rev.BuildInputs(), result)
+}
+
+// withUser records whom the image runs as, which decides its pods' security context.
+func (j *job) withUser(ctx context.Context, made revision.Image) (_ revision.Image, err error) {
+	made.User, err = j.registry.User(ctx, j.rev.Ref.Namespace, made.Ref)
+	return made, err
 }
 
 func (j *job) make(ctx context.Context) (revision.Image, error) {

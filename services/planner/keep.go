@@ -28,6 +28,7 @@ func patched(base *revision.Revision, doc spec.ModelService, patch spec.Patch) *
 	} else if was == now && !patch.Touches("image") {
 		draft.Pins = base.Pins
 	}
+	keepSidecars(draft, base, patch)
 	draft.Pins.Models = map[string]revision.Files{}
 	for _, m := range draft.Spec().Models {
 		if pin, ok := base.Pins.Models[m.Name]; ok && sameOrigin(m, doc, base) && !patch.Touches("models", m.Name, "uri") {

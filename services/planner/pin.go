@@ -65,6 +65,9 @@ func (p *pinner) note(format string, args ...any) {
 // pin tries every input, so that a plan can list all that fail.
 func (p *pinner) pin(ctx context.Context) []*fault.Error {
 	defer func() { p.draft.Notices = append(p.draft.Notices, p.notices...) }()
+	if err := p.findSecrets(ctx); err != nil {
+		return []*fault.Error{fault.Of(err)}
+	}
 	p.asked = new(*p.draft)
 	jobs := []func() error{func() error { return p.pinImage(ctx) }}
 	if b := p.draft.Document.Spec.Build; b != nil && b.Bento != "" {
@@ -94,10 +97,18 @@ func (p *pinner) pin(ctx context.Context) []*fault.Error {
 		})
 	}
 	_ = group.Wait() // each failure is in its slot
+	// Their images are for the platform, which is settled only now.
+	if err := p.pinSidecars(ctx); err != nil {
+		failures = append(failures, fault.Of(err))
+	}
 	for _, m := range asked.Spec().Models {
 		if model, ok := p.models[m.Name]; ok {
 			p.adopt(m, model)
 		}
+	}
+	// A Bento's models, a Dockerfile's images and a ServiceAccount's Secrets are known only now.
+	if err := p.findSecrets(ctx); err != nil {
+		failures = append(failures, fault.Of(err))
 	}
 	return slices.DeleteFunc(failures, func(f *fault.Error) bool { return f == nil })
 }

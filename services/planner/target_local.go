@@ -42,6 +42,14 @@ func (t localTarget) Review(draft *revision.Revision) ([]string, error) {
 			return nil, fault.Permanent(fault.Unsupported, "the local target cannot run valueFrom, which env %s has; give it a value", env.Name)
 		}
 	}
+	for _, field := range []struct {
+		name  string
+		items int
+	}{{"sidecars", len(s.Sidecars)}, {"volumes", len(s.Volumes)}, {"volumeMounts", len(s.VolumeMounts)}, {"envFrom", len(s.EnvFrom)}} {
+		if field.items > 0 {
+			return nil, fault.Permanent(fault.Unsupported, "the local target cannot run spec.%s; take it out, or use a cluster", field.name)
+		}
+	}
 	var template struct{ Spec map[string]json.RawMessage }
 	_ = json.Unmarshal(s.PodTemplate, &template) // validated, or absent
 	for _, field := range slices.Sorted(maps.Keys(template.Spec)) {
@@ -57,6 +65,9 @@ func (t localTarget) Review(draft *revision.Revision) ([]string, error) {
 	}
 	ignore("route", s.Route != nil)
 	ignore("resources", s.Resources != nil)
+	ignore("sharedMemory", s.SharedMemory != nil)
+	ignore("autoscaling", s.Autoscaling != nil)
+	ignore("placement", revision.Hash(s.Placement) != revision.Hash(spec.Placement{}))
 	ignore("serviceAccountName", s.ServiceAccountName != "")
 	ignore("podTemplate (placement)", len(s.PodTemplate) > 0)
 	ignore("secret", slices.ContainsFunc(s.Models, func(m spec.Model) bool { return m.Secret != "" }))

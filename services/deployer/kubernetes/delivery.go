@@ -37,6 +37,9 @@ func deliverModels(pod *corev1.PodTemplateSpec, rev *revision.Revision) error {
 		if rev.Delivery(models[i]) == spec.DeliveryBake {
 			continue
 		}
+		if taken := kube.Name("model-" + seeded.Name); slices.ContainsFunc(rev.Document.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == taken }) {
+			return fault.Permanent(fault.InvalidDocument, "spec.volumes: the name %q is reserved for the model %s; choose another", taken, seeded.Name)
+		}
 		mount, err := d.deliver(models[i], seeded)
 		if err != nil {
 			return err
@@ -50,7 +53,7 @@ func deliverModels(pod *corev1.PodTemplateSpec, rev *revision.Revision) error {
 
 // deliver adds what the model needs to the pod, and returns where in which volume its files are.
 func (d *delivery) deliver(m spec.Model, seeded revision.Model) (corev1.VolumeMount, error) {
-	defaults, name := d.rev.Defaults, kube.Name("fetch-"+m.Name)
+	defaults, name := d.rev.Defaults, fetchContainer(m)
 	switch how := d.rev.Delivery(m); how {
 	case spec.DeliveryVolume:
 		if defaults.StoreClaim == "" || seeded.Digest == "" {
@@ -89,8 +92,15 @@ func (d *delivery) deliver(m spec.Model, seeded revision.Model) (corev1.VolumeMo
 	}
 }
 
+func fetchContainer(m spec.Model) string { return kube.Name("fetch-" + m.Name) }
+
 // fromClaim gives a claim one volume however many models it holds: a pod with two never starts.
 func (d *delivery) fromClaim(claim, subPath string) corev1.VolumeMount {
+	for _, v := range d.pod.Spec.Volumes {
+		if v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim {
+			return corev1.VolumeMount{Name: v.Name, SubPath: subPath}
+		}
+	}
 	volume := kube.Name("claim-" + claim)
 	// A read-only source also keeps the pod's fsGroup from changing the files' owners.
 	fetchpod.AddVolume(&d.pod.Spec, volume, corev1.VolumeSource{

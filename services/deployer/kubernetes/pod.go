@@ -5,14 +5,18 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"math"
+	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
@@ -25,6 +29,9 @@ import (
 const (
 	// drain is how long a terminating pod goes on answering, while gateways learn that it is going.
 	drain = 5 * time.Second
+
+	sharedMemoryVolume = "slipway-shm"
+	sharedMemoryDir    = "/dev/shm"
 
 	// annotationTemplate holds a hash of the rest of the pod template. It stands where a revision's
 	// number would, so that a revision which leaves the pod as it was restarts nothing.
@@ -39,22 +46,29 @@ func renderPod(rev *revision.Revision) (corev1.PodTemplateSpec, error) {
 		return pod, fault.Permanent(fault.InternalError, "revision %d has no image yet", rev.Number)
 	}
 	s := rev.Spec()
-	pod.Spec = corev1.PodSpec{
-		ServiceAccountName: s.ServiceAccountName,
-		// A Service named "model" would otherwise set MODEL_PORT and the like in every pod.
-		EnableServiceLinks: new(false),
-		ImagePullSecrets:   pullSecrets(rev),
-		Containers:         []corev1.Container{renderServer(s, rev.Image.Ref)},
+	pod.Spec = cluster.Placed(s.Placement)
+	pod.Spec.ServiceAccountName, pod.Spec.ImagePullSecrets = s.ServiceAccountName, pullSecrets(rev)
+	// A Service named "model" would otherwise set MODEL_PORT and the like in every pod.
+	pod.Spec.EnableServiceLinks = new(false)
+	// The grace period counts the preStop pause too.
+	pod.Spec.TerminationGracePeriodSeconds = new(int64(math.Ceil(drain.Seconds() + s.Rollout.Drain.Seconds())))
+	pod.Spec.Volumes = slices.Clone(s.Volumes)
+	pod.Spec.Containers = []corev1.Container{renderServer(s, rev.Image.Ref)}
+	for _, add := range []func(*corev1.PodTemplateSpec, *revision.Revision) error{deliverModels, addSidecars, addSmoke} {
+		if err := add(&pod, rev); err != nil {
+			return pod, err
+		}
 	}
-	if err := deliverModels(&pod, rev); err != nil {
-		return pod, err
-	}
+	shareMemory(&pod.Spec, s.SharedMemory)
 	if len(s.PodTemplate) > 0 {
 		var err error
 		if pod, err = mergePod(pod, s.PodTemplate); err != nil {
 			return pod, err
 		}
 	}
+	// These fill in only what the document has left open, so they come after its podTemplate.
+	restrict(&pod.Spec, rev)
+	completePlacement(&pod.Spec, rev)
 	pod.Labels = labels.Merge(pod.Labels, kube.Labels(rev.Ref))
 
 	encoded, err := json.Marshal(pod)
@@ -81,18 +95,16 @@ func pullSecrets(rev *revision.Revision) (secrets []corev1.LocalObjectReference)
 }
 
 func renderServer(s spec.ServiceSpec, image string) corev1.Container {
-	probe := corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromString(portName)}}
-	if s.ReadyPath != "" {
-		probe = corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: s.ReadyPath, Port: intstr.FromString(portName)}}
-	}
 	server := corev1.Container{
 		Name:           cluster.ServerContainer,
 		Image:          image,
 		Command:        s.Command,
 		Args:           s.Args,
-		Env:            serverEnv(s),
+		Env:            withEnv(append([]corev1.EnvVar{{Name: "PORT", Value: strconv.Itoa(int(s.Port))}}, modelEnv(s)...), s.Env),
+		EnvFrom:        s.EnvFrom,
+		VolumeMounts:   slices.Clone(s.VolumeMounts),
 		Ports:          []corev1.ContainerPort{{Name: portName, ContainerPort: s.Port, Protocol: corev1.ProtocolTCP}},
-		ReadinessProbe: &corev1.Probe{ProbeHandler: probe, PeriodSeconds: 1, TimeoutSeconds: 3},
+		ReadinessProbe: &corev1.Probe{ProbeHandler: readiness(s), PeriodSeconds: 1, TimeoutSeconds: 3},
 		Lifecycle: &corev1.Lifecycle{
 			PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: int64(drain.Seconds())}},
 		},
@@ -104,9 +116,19 @@ func renderServer(s spec.ServiceSpec, image string) corev1.Container {
 	return server
 }
 
-// serverEnv puts Slipway's variables first, so that the user's can refer to them.
-func serverEnv(s spec.ServiceSpec) []corev1.EnvVar {
-	env := []corev1.EnvVar{{Name: "PORT", Value: strconv.Itoa(int(s.Port))}}
+// readiness takes the readyPath of a gRPC server for the name of a service in its health API, where "/" is the whole server.
+func readiness(s spec.ServiceSpec) corev1.ProbeHandler {
+	switch {
+	case s.ReadyPath == "":
+		return corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromString(portName)}}
+	case s.Protocol == spec.ProtocolGRPC:
+		return corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: s.Port, Service: new(strings.TrimPrefix(s.ReadyPath, "/"))}}
+	}
+	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: s.ReadyPath, Port: intstr.FromString(portName)}}
+}
+
+// modelEnv says where the models are.
+func modelEnv(s spec.ServiceSpec) (env []corev1.EnvVar) {
 	for i, model := range s.Models {
 		if i == 0 {
 			env = append(env, corev1.EnvVar{Name: "MODEL_DIR", Value: fetchpod.Literal(model.MountPath)})
@@ -116,68 +138,49 @@ func serverEnv(s spec.ServiceSpec) []corev1.EnvVar {
 	if i := slices.IndexFunc(s.Models, func(m spec.Model) bool { return m.Layout == spec.LayoutHubCache }); i >= 0 {
 		env = append(env, corev1.EnvVar{Name: "HF_HUB_CACHE", Value: fetchpod.Literal(s.Models[i].MountPath)}, corev1.EnvVar{Name: "HF_HUB_OFFLINE", Value: "1"})
 	}
+	return env
+}
+
+// withEnv puts Slipway's variables first, so that the user's can refer to them.
+func withEnv(env, users []corev1.EnvVar) []corev1.EnvVar {
 	// Server-side apply refuses a name that is there twice. The later one wins, as it would in a pod.
-	for _, variable := range s.Env {
+	for _, variable := range users {
 		env = append(slices.DeleteFunc(env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }), variable)
 	}
 	return env
 }
 
-// mergePod lays the document's podTemplate over the generated one.
-func mergePod(generated corev1.PodTemplateSpec, patch []byte) (corev1.PodTemplateSpec, error) {
-	base, err := json.Marshal(generated)
-	if err != nil {
-		return generated, fmt.Errorf("encoding the pod: %w", err)
+// shareMemory replaces the runtime's /dev/shm, which is small. The sidecars share the new one, as they did that.
+func shareMemory(pod *corev1.PodSpec, size *resource.Quantity) {
+	if size == nil {
+		return
 	}
-	merged, err := strategicpatch.StrategicMergePatch(base, patch, generated)
-	if err != nil {
-		return generated, fault.Permanent(fault.InvalidDocument, "spec.podTemplate cannot be merged over the pod: %w", err)
-	}
-	pod, err := cluster.DecodePodTemplate(merged)
-	if err != nil {
-		return pod, err
-	}
-
-	// The merge puts the patch's entries first, but they may rely on the weights and variables before them.
-	containerName := func(c corev1.Container) string { return c.Name }
-	generatedFirst(pod.Spec.InitContainers, generated.Spec.InitContainers, containerName)
-	generatedFirst(pod.Spec.Containers, generated.Spec.Containers, containerName)
-	server := generated.Spec.Containers[0]
-	if len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name != server.Name || pod.Spec.Containers[0].Image != server.Image {
-		return pod, fault.Permanent(fault.InvalidDocument,
-			"spec.podTemplate removes container %q or replaces its pinned image; choose the image with spec.image or spec.build", server.Name)
-	}
-	merging := &pod.Spec.Containers[0]
-	generatedFirst(merging.Env, server.Env, func(v corev1.EnvVar) string { return v.Name })
-	dropReplacedHandlers(merging, server)
-	return pod, nil
-}
-
-// generatedFirst sorts the generated items to the front, in their own order.
-func generatedFirst[T any](items, generated []T, name func(T) string) {
-	rank := func(item T) int {
-		if i := slices.IndexFunc(generated, func(g T) bool { return name(g) == name(item) }); i >= 0 {
-			return i
-		}
-		return len(generated)
-	}
-	slices.SortStableFunc(items, func(a, b T) int { return rank(a) - rank(b) })
-}
-
-// dropReplacedHandlers lets a podTemplate bring its own kind of probe or hook.
-// Kubernetes allows one kind in each, and the merge would leave both.
-func dropReplacedHandlers(merged *corev1.Container, generated corev1.Container) {
-	if p := merged.ReadinessProbe; p != nil {
-		switch {
-		case p.Exec != nil || p.GRPC != nil:
-			p.HTTPGet, p.TCPSocket = nil, nil
-		case p.HTTPGet != nil && generated.ReadinessProbe.TCPSocket != nil:
-			p.TCPSocket = nil
-		case p.TCPSocket != nil && generated.ReadinessProbe.HTTPGet != nil:
-			p.HTTPGet = nil
+	fetchpod.AddVolume(pod, sharedMemoryVolume, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: size}})
+	mountIfFree(&pod.Containers[0], sharedMemoryVolume, sharedMemoryDir)
+	for i, c := range pod.InitContainers {
+		if c.RestartPolicy != nil {
+			mountIfFree(&pod.InitContainers[i], sharedMemoryVolume, sharedMemoryDir)
 		}
 	}
-	if l := merged.Lifecycle; l != nil && l.PreStop != nil && (l.PreStop.Exec != nil || l.PreStop.HTTPGet != nil) {
-		l.PreStop.Sleep = nil
+}
+
+// mountIfFree leaves alone a directory where the container has a volume already.
+func mountIfFree(c *corev1.Container, volume, dir string) (mounted bool) {
+	if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == dir }) {
+		return false
+	}
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: dir})
+	return true
+}
+
+func completePlacement(pod *corev1.PodSpec, rev *revision.Revision) {
+	for _, c := range slices.Concat(pod.Containers, pod.InitContainers) {
+		cluster.TolerateDevices(pod, c.Resources.Limits)
+	}
+	// A constraint with no selector counts no pod, and so spreads nothing.
+	for i, constraint := range pod.TopologySpreadConstraints {
+		if constraint.LabelSelector == nil {
+			pod.TopologySpreadConstraints[i].LabelSelector = &metav1.LabelSelector{MatchLabels: kube.Labels(rev.Ref)}
+		}
 	}
 }
