@@ -87,12 +87,11 @@ func (h *harness) revision(number int, text string) *revision.Revision {
 	return &revision.Revision{
 		Ref: h.ref, Number: number,
 		Image:    &revision.Image{Ref: required(h.t, "E2E_REGISTRY") + "/busybox:latest"},
-		Defaults: revision.Defaults{Domain: "test"},
+		Route:    &revision.Route{Kind: spec.RouteIngress, Host: h.ref.Name + "." + h.ref.Namespace + ".test", Path: "/"},
 		Document: spec.ModelService{Spec: spec.ServiceSpec{
 			Command:   []string{"sh", "-c", `trap exit TERM; echo starting; echo $TEXT | tee /tmp/index.html; httpd -f -p $PORT -h /tmp & wait`},
 			Env:       []corev1.EnvVar{{Name: "TEXT", Value: text}},
 			ReadyPath: "/",
-			Route:     &spec.Route{},
 		}},
 	}
 }

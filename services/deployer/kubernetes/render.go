@@ -3,9 +3,12 @@ package kubernetes
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,8 +18,10 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/route"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/pkg/kube"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 const (
@@ -24,82 +29,148 @@ const (
 	portName    = "http"
 	servicePort = 80
 
-	// annotationReplicas holds the document's replicas, to tell a new value from scaling.
-	annotationReplicas = "slipway.dev/replicas"
+	annotationRestarted = "slipway.dev/restarted-at"
 )
 
-// manifest is the objects that a revision asks for.
-type manifest struct {
-	deployment, service *kube.Object
-	// ingress and route are nil for a service that is reached only inside the cluster.
-	ingress *kube.Object
-	route   *route
-	// template identifies the revision's pods; see [annotationTemplate].
-	template string
-}
-
-func (m *manifest) objects() []*kube.Object {
-	if m.ingress == nil {
-		return []*kube.Object{m.deployment, m.service}
-	}
-	return []*kube.Object{m.deployment, m.service, m.ingress}
-}
-
-// render is a pure function of its arguments. The order shows only in the objects' stamps.
-func render(rev *revision.Revision, order revision.Order) (*manifest, error) {
-	pod, err := renderPod(rev)
+// Render returns the objects that the revision's first rollout would apply, in that order. It reads no cluster.
+func Render(rev *revision.Revision) ([]*kube.Object, error) {
+	m, err := render(rev, revision.Order{Newest: rev.Number, Step: 1})
 	if err != nil {
 		return nil, err
 	}
-	meta := metav1.ObjectMeta{
-		Namespace: rev.Ref.Namespace,
-		Name:      cluster.ObjectName(rev.Ref),
-		Labels:    labels.Merge(rev.Document.Metadata.Labels, kube.Labels(rev.Ref)),
-	}
-	cluster.Stamp{Revision: rev.Number, Order: order}.Put(&meta)
-
-	m := &manifest{route: routeOf(rev), template: pod.Annotations[annotationTemplate]}
-	if m.deployment, err = object(cluster.Deployments, "Deployment", renderDeployment(meta, rev, pod)); err != nil {
-		return nil, err
-	}
-	if m.service, err = object(cluster.Services, "Service", renderService(meta, rev)); err != nil {
-		return nil, err
-	}
-	if m.route != nil {
-		m.ingress, err = object(cluster.Ingresses, "Ingress", renderIngress(meta, *m.route, rev.Defaults.IngressClass))
-	}
-	return m, err
+	return m.objects()
 }
 
-func renderDeployment(meta metav1.ObjectMeta, rev *revision.Revision, pod corev1.PodTemplateSpec) *appsv1.Deployment {
-	replicas := rev.Spec().Replicas
-	meta.Annotations = labels.Merge(meta.Annotations, map[string]string{annotationReplicas: strconv.Itoa(int(*replicas))})
+// manifest makes the objects that a revision asks for. Its methods are pure, and the order shows only in their stamps.
+type manifest struct {
+	rev   *revision.Revision
+	spec  spec.ServiceSpec
+	order revision.Order
+	pod   corev1.PodTemplateSpec
+}
+
+func render(rev *revision.Revision, order revision.Order) (*manifest, error) {
+	pod, err := renderPod(rev)
+	return &manifest{rev: rev, spec: rev.Spec(), order: order, pod: pod}, err
+}
+
+// restart makes the pods differ from those of before that time.
+func (m *manifest) restart(at time.Time) {
+	if !at.IsZero() {
+		m.pod.Annotations[annotationRestarted] = at.UTC().Format(time.RFC3339)
+		m.pod.Annotations[annotationTemplate] += "-" + strconv.FormatInt(at.UnixNano(), 36)
+	}
+}
+
+// template identifies the revision's pods; see [annotationTemplate].
+func (m *manifest) template() string { return m.pod.Annotations[annotationTemplate] }
+
+func (m *manifest) name() string { return cluster.ObjectName(m.rev.Ref) }
+
+func (m *manifest) objects() ([]*kube.Object, error) {
+	deployment := m.stable()
+	m.scale(deployment, nil, revision.Running{})
+	typed := []runtime.Object{deployment, m.service(m.name(), kube.Stable), m.budget()}
+	if m.spec.Autoscaling != nil {
+		autoscaler, err := m.autoscaler()
+		if err != nil {
+			return nil, err
+		}
+		typed = append(typed, autoscaler)
+	}
+	objects := make([]*kube.Object, len(typed))
+	for i := range typed {
+		var err error
+		if objects[i], err = encode(typed[i]); err != nil {
+			return nil, err
+		}
+	}
+	routes, err := m.routes(0)
+	return append(objects, routes...), err
+}
+
+func (m *manifest) meta(name string) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{
+		Namespace: m.rev.Ref.Namespace,
+		Name:      name,
+		Labels:    kube.WithLabels(m.rev.Document.Metadata.Labels, m.rev.Ref, kube.Stable),
+	}
+	cluster.Stamp{Revision: m.rev.Number, Order: m.order}.Put(&meta)
+	return meta
+}
+
+// stable is the service's lasting Deployment, as yet without its replicas.
+func (m *manifest) stable() *appsv1.Deployment {
+	deployment := m.deployment(m.name(), kube.Stable, m.pod)
+	if m.spec.Rollout.Strategy == spec.StrategyReplace {
+		deployment.Spec.Strategy = recreate()
+	}
+	return deployment
+}
+
+func (m *manifest) deployment(name string, part kube.Part, pod corev1.PodTemplateSpec) *appsv1.Deployment {
+	pod.Labels = kube.WithLabels(pod.Labels, m.rev.Ref, part)
 	return &appsv1.Deployment{
-		ObjectMeta: meta,
+		ObjectMeta: m.meta(name),
 		Spec: appsv1.DeploymentSpec{
-			Replicas: replicas,
-			Selector: &metav1.LabelSelector{MatchLabels: kube.Labels(rev.Ref)},
+			Selector: &metav1.LabelSelector{MatchLabels: kube.PartLabels(m.rev.Ref, part)},
 			Template: pod,
-			Strategy: appsv1.DeploymentStrategy{
-				Type:          appsv1.RollingUpdateDeploymentStrategyType,
-				RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0))},
-			},
+			Strategy: rolling(),
 			// Slipway keeps the history, so old ReplicaSets are only clutter.
 			RevisionHistoryLimit: new(int32(2)),
 		},
 	}
 }
 
-func renderService(meta metav1.ObjectMeta, rev *revision.Revision) *corev1.Service {
+// rolling spells out the default surge: a field that nobody applied would stay behind at a change to Recreate, which forbids it.
+func rolling() appsv1.DeploymentStrategy {
+	return appsv1.DeploymentStrategy{
+		Type:          appsv1.RollingUpdateDeploymentStrategyType,
+		RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromString("25%"))},
+	}
+}
+
+func recreate() appsv1.DeploymentStrategy {
+	return appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+}
+
+func (m *manifest) service(name string, part kube.Part) *corev1.Service {
+	meta := m.meta(name)
+	if m.rev.Route != nil {
+		meta.Annotations = labels.Merge(route.ServiceAnnotations(*m.rev.Route), meta.Annotations)
+	}
+	port := corev1.ServicePort{Name: portName, Protocol: corev1.ProtocolTCP, Port: servicePort, TargetPort: intstr.FromString(portName)}
+	if m.spec.Protocol == spec.ProtocolGRPC {
+		port.AppProtocol = new("kubernetes.io/h2c")
+	}
 	return &corev1.Service{
 		ObjectMeta: meta,
-		Spec: corev1.ServiceSpec{
-			Selector: kube.Labels(rev.Ref),
-			Ports: []corev1.ServicePort{
-				{Name: portName, Protocol: corev1.ProtocolTCP, Port: servicePort, TargetPort: intstr.FromString(portName)},
-			},
+		Spec:       corev1.ServiceSpec{Selector: kube.PartLabels(m.rev.Ref, part), Ports: []corev1.ServicePort{port}},
+	}
+}
+
+// budget lets a node's drain take one pod at a time, and any that does not answer. So it never holds a drain for good.
+func (m *manifest) budget() *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{
+		ObjectMeta: m.meta(m.name()),
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector:                   kube.AllParts(m.rev.Ref),
+			MaxUnavailable:             new(intstr.FromInt32(1)),
+			UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 		},
 	}
+}
+
+// routes makes the route's objects, if there is a route. They send the percentage to the canary's Service.
+func (m *manifest) routes(percent int) ([]*kube.Object, error) {
+	if m.rev.Route == nil {
+		return nil, nil
+	}
+	backends := []route.Backend{{Service: m.name(), Weight: 100 - percent}}
+	if percent > 0 {
+		backends = append(backends, route.Backend{Service: canaryName(m.rev.Ref), Weight: percent})
+	}
+	return route.Render(*m.rev.Route, m.rev.Ref, m.meta(m.name()), backends)
 }
 
 // address is the URL of the service inside the cluster.
@@ -107,7 +178,22 @@ func address(ref events.Ref) string {
 	return fmt.Sprintf("http://%s.%s.svc", cluster.ObjectName(ref), ref.Namespace)
 }
 
-func object(resource schema.GroupVersionResource, kind string, typed runtime.Object) (*kube.Object, error) {
+// encode takes the kinds that a manifest makes.
+func encode(typed runtime.Object) (*kube.Object, error) {
+	var resource schema.GroupVersionResource
+	var kind string
+	switch typed.(type) {
+	case *appsv1.Deployment:
+		resource, kind = cluster.Deployments, "Deployment"
+	case *corev1.Service:
+		resource, kind = cluster.Services, "Service"
+	case *policyv1.PodDisruptionBudget:
+		resource, kind = cluster.Budgets, "PodDisruptionBudget"
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		resource, kind = cluster.Autoscalers, "HorizontalPodAutoscaler"
+	default:
+		return nil, fmt.Errorf("no resource is known for a %T", typed)
+	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 	if err != nil {
 		return nil, fmt.Errorf("encoding a %s: %w", kind, err)

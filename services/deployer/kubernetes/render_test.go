@@ -61,8 +61,9 @@ func sample() *revision.Revision {
 		Defaults: revision.Defaults{
 			Target:    config.TargetKubernetes,
 			InitImage: "registry.example/init@sha256:11", Artifacts: "registry.example/team-a/slipway_artifacts",
-			RegistrySecret: "registry", IngressClass: "public", Domain: "example.com",
+			RegistrySecret: "registry",
 		},
+		Route:  &revision.Route{Kind: spec.RouteIngress, Host: "iris.team-a.example.com", Path: "/", ClassName: "public"},
 		Image:  &revision.Image{Ref: "registry.example/team-a/iris@sha256:22"},
 		Models: []revision.Model{{Name: "base-weights", From: revision.Files{URI: "https://models.example/w.tar", Listing: "sha256:33"}}},
 	}
@@ -72,7 +73,7 @@ func sample() *revision.Revision {
 func TestRenderMatchesTheGoldenFile(t *testing.T) {
 	const golden = "testdata/objects.yaml"
 	var documents []string
-	for _, object := range must(render(sample(), revision.Order{Newest: 4, Step: 7})).objects() {
+	for _, object := range must(must(render(sample(), revision.Order{Newest: 4, Step: 7})).objects()) {
 		documents = append(documents, string(must(yaml.Marshal(object.Object))))
 	}
 	got := strings.Join(documents, "---\n")
@@ -98,28 +99,6 @@ func TestOnlyWhatAffectsThePodChangesIt(t *testing.T) {
 	rev.Models[0].From.Listing = "sha256:44"
 	if must(renderPod(rev)).Annotations[annotationTemplate] == before.Annotations[annotationTemplate] {
 		t.Error("new weights left the pod's mark as it was")
-	}
-}
-
-func TestRouteURL(t *testing.T) {
-	for _, c := range []struct {
-		route       *spec.Route
-		domain, url string
-	}{
-		{nil, "example.com", ""},
-		{&spec.Route{}, "", ""},
-		{&spec.Route{}, "example.com", "http://iris.team-a.example.com"},
-		{&spec.Route{Host: "a.test", Path: "/v2"}, "example.com", "http://a.test/v2"},
-	} {
-		rev := sample()
-		rev.Document.Spec.Route, rev.Defaults.Domain = c.route, c.domain
-		m, got := must(render(rev, revision.Order{})), ""
-		if m.ingress != nil {
-			got = m.route.url()
-		}
-		if got != c.url {
-			t.Errorf("%+v under %q: %q, want %q", c.route, c.domain, got, c.url)
-		}
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-ml/slipway/services/deployer/target"
 )
 
-// rollout is a Deployment and all of the service's pods, as they were just read.
+// rollout is a Deployment and its pods, as they were just read.
 type rollout struct {
 	deployment *appsv1.Deployment
 	pods       []*corev1.Pod
@@ -20,22 +20,21 @@ type rollout struct {
 	fresh    bool
 }
 
-// report counts the goal's pods, and is Ready if they alone answer.
+// report counts the goal's pods, and is Ready if they alone take requests. With no replicas, every pod must be gone.
 func (r rollout) report(now time.Time) target.Report {
 	wanted, status := *r.deployment.Spec.Replicas, r.deployment.Status
 	report := target.Report{Wanted: int(wanted)}
 	settled := r.observed() && status.Replicas == wanted && status.UpdatedReplicas == wanted && status.AvailableReplicas == wanted
 	for _, pod := range r.pods {
 		switch {
-		case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
-			// An evicted pod stays listed, and runs nothing.
+		case ended(pod):
 		case r.current(pod):
 			if podReady(pod) {
 				report.Available++
 			}
-		case pod.DeletionTimestamp == nil:
+		case pod.DeletionTimestamp == nil || wanted == 0:
 			settled = false
-		case wanted == 0 || pod.Annotations[annotationTemplate] != r.template:
+		case pod.Annotations[annotationTemplate] != r.template:
 			if left := drainLeft(pod, now); left > 0 {
 				settled = false
 				report.Recheck = max(report.Recheck, left)
@@ -44,6 +43,16 @@ func (r rollout) report(now time.Time) target.Report {
 	}
 	report.Ready = settled && report.Available == report.Wanted
 	return report
+}
+
+// answers reports whether any of the pods takes requests, whatever its template.
+func (r rollout) answers() bool {
+	return slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && podReady(pod) })
+}
+
+// ended is true of an evicted pod, which stays listed and runs nothing.
+func ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
 // observed reports whether the Deployment's status is about its present spec.

@@ -143,17 +143,17 @@ func TestGatewayCheckTellsTheGatewayFromTheServer(t *testing.T) {
 	defer gateway.Close()
 	check, address := newGatewayCheck(), gateway.Listener.Addr().String()
 	for _, c := range []struct {
-		route     route
+		route     revision.Route
 		readyPath string
 		lags      bool
 	}{
-		{route{"routed.test", "/"}, "/v2/ready", false},
-		{route{"routed.test", "/v2"}, "/v2/ready", false},
-		{route{"own-404.test", "/"}, "", false},
-		{route{"own-404.test", "/v2"}, "/v2ready", false},
-		{route{"no-endpoints.test", "/"}, "", true},
-		{route{"unknown.test", "/"}, "", true},
-		{route{"unknown.test", "/"}, "/v2/ready", true},
+		{revision.Route{Host: "routed.test", Path: "/"}, "/v2/ready", false},
+		{revision.Route{Host: "routed.test", Path: "/v2"}, "/v2/ready", false},
+		{revision.Route{Host: "own-404.test", Path: "/"}, "", false},
+		{revision.Route{Host: "own-404.test", Path: "/v2"}, "/v2ready", false},
+		{revision.Route{Host: "no-endpoints.test", Path: "/"}, "", true},
+		{revision.Route{Host: "unknown.test", Path: "/"}, "", true},
+		{revision.Route{Host: "unknown.test", Path: "/"}, "/v2/ready", true},
 	} {
 		if got := check.lags(t.Context(), address, c.route, c.readyPath); got != c.lags {
 			t.Errorf("%+v: lags = %v", c, got)

@@ -2,13 +2,11 @@ package kubernetes
 
 import (
 	"context"
-	"net"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
@@ -16,123 +14,208 @@ import (
 	"github.com/slipway-ml/slipway/services/deployer/target"
 )
 
-func (t *Target) sync(ctx context.Context, goal target.Goal, live cluster.Objects) (target.Report, error) {
-	want, err := render(goal.Revision, goal.Order)
-	if err != nil {
-		return target.Report{}, err
+// pass is one step towards a goal. All that it knows of earlier ones is in the cluster.
+type pass struct {
+	*view
+	goal target.Goal
+	// want is the goal's revision, and serving the one that was last Ready, or nil.
+	want, serving *manifest
+	pods          []*corev1.Pod
+	now           time.Time
+}
+
+func (t *Target) sync(ctx context.Context, goal target.Goal, v *view) (report target.Report, err error) {
+	p := &pass{view: v, goal: goal, now: time.Now()}
+	if p.want, err = render(goal.Revision, goal.Order); err != nil {
+		return report, err
 	}
-	var serving *manifest
+	p.want.restart(goal.Running.RestartedAt)
 	if goal.Serving != nil {
-		if serving, err = render(goal.Serving, goal.Order); err != nil {
-			return target.Report{}, err
+		if p.serving, err = render(goal.Serving, goal.Order); err != nil {
+			return report, err
 		}
+		p.serving.restart(goal.Running.RestartedAt)
 	}
-	state, err := t.syncPods(ctx, goal, want, live)
-	if err != nil {
-		return target.Report{}, err
+	// Pods are read after the Deployments, so they are never older than a status that says all is well.
+	if p.pods, err = t.cluster.AllPods(ctx, goal.Ref); err != nil {
+		return report, err
 	}
-	state.fresh = serving == nil || serving.template != want.template
-	report := state.report(time.Now())
-	if !report.Ready {
-		t.diagnose(ctx, state, &report)
-	}
+	return p.run(ctx)
+}
 
+// run applies what runs pods, then what sends them traffic, and last deletes what has none.
+func (p *pass) run(ctx context.Context) (target.Report, error) {
+	stable, report, err := p.syncStable(ctx)
+	if err != nil {
+		return report, err
+	}
 	// The serving route stays until the new pods answer, so that a revision which fails never took it away.
-	routed := want
-	if serving != nil && report.Available < report.Wanted {
-		routed = serving
+	routed := p.want
+	if p.held() || p.serving != nil && report.Available < report.Wanted {
+		routed = p.serving
 	}
-	ingress, err := t.syncRoute(ctx, goal, routed, live)
+	share, err := p.syncCanary(ctx, stable, &report)
 	if err != nil {
-		return target.Report{}, err
+		return report, err
 	}
-	report.Address = address(goal.Ref)
-	if routed.route != nil {
-		report.URL = routed.route.url()
+	if share.percent > 0 {
+		routed = p.serving
+	}
+	routes, err := p.syncTraffic(ctx, routed, share)
+	if err != nil {
+		return report, err
+	}
+	if err := p.settleCanary(ctx, share, &report); err != nil {
+		return report, err
 	}
 
-	if going := terminating(live.Owned(goal.Ref), routed); going != nil {
+	report.Address = address(p.ref)
+	if r := routed.rev.Route; r != nil {
+		report.URL = r.URL()
+	}
+	if going := p.terminating(); going != nil {
 		report.Ready = false
 		report.Problem = fault.Transient(fault.WaitingForDeletion, "%s is being deleted, and is made again once it is gone", describe(going))
 	}
-	if report.Ready && report.Wanted > 0 && ingress != nil && !t.skipRouteCheck {
-		err = t.checkRoute(ctx, goal, *want.route, ingress, &report)
+	if report.Ready && report.Wanted > 0 && routed.rev.Route != nil && !p.t.skipRouteCheck {
+		if err := p.t.checkRoute(ctx, p.goal, *routed.rev.Route, routes, &report); err != nil {
+			return report, err
+		}
 	}
-	return report, err
+	if !report.Ready {
+		return report, nil
+	}
+	// Only now does a route of another kind, or in another namespace, make way.
+	return report, p.prune(ctx, func(key objectKey) bool { return ofRoute(key.resource) })
 }
 
-// syncPods applies the Deployment and the Service, and reads what has come of them.
-func (t *Target) syncPods(ctx context.Context, goal target.Goal, want *manifest, live cluster.Objects) (rollout, error) {
-	state := rollout{template: want.template}
-	if err := keepScale(want.deployment, live[cluster.Deployments]); err != nil {
-		return state, err
+func (p *pass) rollingOut() bool {
+	return p.goal.Serving == nil || p.goal.Serving.Number != p.goal.Revision.Number
+}
+
+// syncStable applies the lasting Deployment with its budget and autoscaler, and reports on its pods.
+func (p *pass) syncStable(ctx context.Context) (state rollout, report target.Report, err error) {
+	m := p.want
+	if p.held() {
+		m = p.serving
 	}
-	deployment, err := t.apply(ctx, want.deployment, live)
+	live, err := p.deployment(ctx, m.name())
 	if err != nil {
-		return state, err
+		return state, report, err
 	}
-	if _, err := t.apply(ctx, want.service, live); err != nil {
-		return state, err
+	deployment, counted := m.stable(), m
+	if s := p.goal.Running.Scale; s != nil && s.InPlaceOf == *p.want.spec.Replicas && m.spec.Autoscaling == nil {
+		counted = p.want // a scale during a canary is of the newest document
 	}
-	if state.deployment, err = cluster.Decode[appsv1.Deployment](deployment); err != nil {
-		return state, err
+	counted.scale(deployment, live, p.goal.Running)
+	if live != nil && !p.rollingOut() && p.othersRun(m) {
+		// A failed rollout is undone as it was done: after Replace there may be no room
+		// for a spare pod, and after Rolling the failed revision's pods may be all that answers.
+		if deployment.Spec.Strategy = rolling(); live.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+			deployment.Spec.Strategy = recreate()
+		}
 	}
-	state.pods, err = t.cluster.Pods(ctx, goal.Ref)
+	if err := p.syncAutoscaler(ctx, m, false); err != nil {
+		return state, report, err
+	}
+	if state, err = p.roll(ctx, deployment, kube.Stable); err != nil {
+		return state, report, err
+	}
+	if err := p.syncAutoscaler(ctx, m, true); err != nil {
+		return state, report, err
+	}
+	if _, err := p.put(ctx, m.budget()); err != nil {
+		return state, report, err
+	}
+	state.fresh = p.serving == nil || p.serving.template() != m.template()
+	report = p.assess(ctx, state)
+	m.excuseScaling(state, &report)
+	return state, report, nil
+}
+
+// syncAutoscaler deletes one before the Deployment is written, so that it undoes no count, and applies one after.
+func (p *pass) syncAutoscaler(ctx context.Context, m *manifest, after bool) error {
+	if m.spec.Autoscaling == nil || p.goal.Running.Stopped {
+		return p.prune(ctx, func(key objectKey) bool { return key.resource == cluster.Autoscalers })
+	}
+	if !after {
+		return nil
+	}
+	autoscaler, err := m.autoscaler()
+	if err == nil {
+		_, err = p.put(ctx, autoscaler)
+	}
+	return err
+}
+
+// othersRun reports whether the lasting Deployment has pods that are not the manifest's.
+func (p *pass) othersRun(m *manifest) bool {
+	return slices.ContainsFunc(p.podsOf(kube.Stable), func(pod *corev1.Pod) bool {
+		return !ended(pod) && pod.Annotations[annotationTemplate] != m.template()
+	})
+}
+
+// syncTraffic applies the Service and the route, and returns the route's objects.
+func (p *pass) syncTraffic(ctx context.Context, m *manifest, s share) ([]*kube.Object, error) {
+	front, weight := kube.Stable, s.percent
+	if s.split && s.percent > 0 {
+		front, weight = kube.Splitter, 0
+	}
+	if _, err := p.put(ctx, m.service(m.name(), front)); err != nil {
+		return nil, err
+	}
+	routes, err := m.routes(weight)
+	if err != nil {
+		return nil, err
+	}
+	for i := range routes {
+		if routes[i], err = p.apply(ctx, routes[i]); err != nil {
+			return nil, err
+		}
+	}
+	return routes, nil
+}
+
+// deployment returns one of the service's, or nil.
+func (p *pass) deployment(ctx context.Context, name string) (*appsv1.Deployment, error) {
+	object, err := p.own(ctx, cluster.Deployments, name)
+	if object == nil {
+		return nil, err
+	}
+	return cluster.Decode[appsv1.Deployment](object)
+}
+
+// roll applies a part's Deployment, and returns what has come of it.
+func (p *pass) roll(ctx context.Context, want *appsv1.Deployment, part kube.Part) (rollout, error) {
+	state := rollout{template: want.Spec.Template.Annotations[annotationTemplate], pods: p.podsOf(part), fresh: true}
+	applied, err := p.put(ctx, want)
+	if err == nil {
+		state.deployment, err = cluster.Decode[appsv1.Deployment](applied)
+	}
 	return state, err
 }
 
-// keepScale carries over the live number of replicas unless the document's has
-// changed. Leaving the field out instead would reset it to 1.
-func keepScale(want, live *kube.Object) error {
-	if live == nil || live.GetAnnotations()[annotationReplicas] != want.GetAnnotations()[annotationReplicas] {
-		return nil
-	}
-	replicas, found, err := unstructured.NestedInt64(live.Object, "spec", "replicas")
-	if !found {
-		return err
-	}
-	return unstructured.SetNestedField(want.Object, replicas, "spec", "replicas")
+func (p *pass) podsOf(part kube.Part) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(p.pods), func(pod *corev1.Pod) bool { return kube.PartOf(pod) != part })
 }
 
-// syncRoute applies the manifest's Ingress and returns it, or deletes the one that it no longer has.
-func (t *Target) syncRoute(ctx context.Context, goal target.Goal, want *manifest, live cluster.Objects) (*kube.Object, error) {
-	if want.ingress != nil {
-		return t.apply(ctx, want.ingress, live)
+func (p *pass) assess(ctx context.Context, state rollout) target.Report {
+	report := state.report(p.now)
+	if !report.Ready {
+		p.t.diagnose(ctx, state, &report)
 	}
-	if ingress := live[cluster.Ingresses]; slices.Contains(live.Owned(goal.Ref), ingress) {
-		return nil, t.delete(ctx, ingress)
-	}
-	return nil, nil
+	return report
 }
 
-// terminating returns an object that the manifest needs and that is being deleted, if there is one.
-func terminating(owned []*kube.Object, want *manifest) *kube.Object {
-	for _, object := range owned {
-		needed := slices.ContainsFunc(want.objects(), func(o *kube.Object) bool { return o.Resource == object.Resource })
-		if needed && object.GetDeletionTimestamp() != nil {
-			return object
-		}
-	}
-	return nil
+// waitFor takes Ready back for a time that no watch will mark.
+func waitFor(report *target.Report, left time.Duration) {
+	report.Ready, report.Recheck = false, sooner(report.Recheck, left)
 }
 
-// checkRoute takes Ready back from a service whose pods answer and whose route does not yet.
-func (t *Target) checkRoute(ctx context.Context, goal target.Goal, r route, object *kube.Object, report *target.Report) error {
-	ingress, err := cluster.Decode[networkingv1.Ingress](object)
-	if err != nil {
-		return err
+// sooner treats 0 as never.
+func sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
 	}
-	gateway := gatewayOf(ingress)
-	if gateway == "" {
-		report.Ready = false
-		report.Problem = fault.Transient(fault.RouteNotAccepted, "no controller has given %s an address; "+
-			"check kubernetes.ingressClass, or set kubernetes.skipRouteCheck if the controller publishes none", describe(object))
-		return nil
-	}
-	rollingOut := goal.Serving == nil || goal.Serving.Number != goal.Revision.Number
-	if rollingOut && t.gateway.patient(goal.Ref, goal.Order, time.Now()) &&
-		t.gateway.lags(ctx, net.JoinHostPort(gateway, "80"), r, goal.Revision.Spec().ReadyPath) {
-		report.Ready, report.Recheck = false, gatewayPoll
-	}
-	return nil
+	return min(a, b)
 }

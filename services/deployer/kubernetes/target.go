@@ -1,6 +1,6 @@
-// Package kubernetes runs services on a cluster, as a Deployment, a Service and an Ingress.
+// Package kubernetes runs services on a cluster, as a Deployment, a Service and what goes with them.
 //
-// Watches only say when to look. Every decision is made on what the API server
+// Watches only say when and where to look. Every decision is made on what the API server
 // answers at that moment, so no stale cache can give a false Ready or a false gone.
 package kubernetes
 
@@ -9,12 +9,14 @@ import (
 	"sync"
 
 	"github.com/rs/zerolog"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fetchjob"
 	"github.com/slipway-ml/slipway/internal/job"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/secretcopy"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/services/deployer/target"
 )
@@ -23,10 +25,12 @@ import (
 type Target struct {
 	cluster        *cluster.Cluster
 	jobs           *fetchjob.Runner
+	secrets        secretcopy.Copier
 	gateway        *gatewayCheck
 	skipRouteCheck bool
 	log            zerolog.Logger
 
+	sightings   sightings
 	stopWatches context.CancelFunc
 	watches     sync.WaitGroup
 }
@@ -42,6 +46,7 @@ func New(cfg config.Config, log zerolog.Logger) (*Target, error) {
 	return &Target{
 		cluster:        c,
 		jobs:           fetchjob.New(c, cfg),
+		secrets:        secretcopy.New(c, cfg.Kubernetes),
 		gateway:        newGatewayCheck(),
 		skipRouteCheck: cfg.Kubernetes.SkipRouteCheck,
 		log:            log,
@@ -53,19 +58,22 @@ func New(cfg config.Config, log zerolog.Logger) (*Target, error) {
 func (t *Target) Prepare(ctx context.Context, rev *revision.Revision) error {
 	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 	defer cancel()
-	m, err := render(rev, revision.Order{})
+	objects, err := Render(rev)
 	if err != nil {
 		return err
 	}
-	live, err := t.cluster.Objects(ctx, rev.Ref)
-	if err != nil {
+	if err := t.checkImageVolumes(ctx, objects[0]); err != nil {
 		return err
 	}
-	if err := t.checkImageVolumes(ctx, m.deployment); err != nil {
+	if err := t.prepareRoute(ctx, rev); err != nil {
 		return err
 	}
-	for _, want := range m.objects() {
-		if err := t.cluster.Client.DryRun(ctx, want, live[want.Resource]); err != nil {
+	for _, want := range objects {
+		live, err := t.cluster.Client.Get(ctx, want.Resource, want.GetNamespace(), want.GetName())
+		if err != nil {
+			return cluster.Unavailable(err)
+		}
+		if err := t.cluster.Client.DryRun(ctx, want, live); err != nil {
 			return explain(want, err)
 		}
 	}
@@ -79,8 +87,8 @@ func (t *Target) Sync(ctx context.Context, goal target.Goal) (target.Report, err
 		gone, err := t.takeDown(ctx, goal.Ref, goal.Order)
 		return target.Report{Ready: gone}, err
 	}
-	return guarded(ctx, t, goal.Ref, goal.Order, func(ctx context.Context, live cluster.Objects) (target.Report, error) {
-		return t.sync(ctx, goal, live)
+	return guarded(ctx, t, goal.Ref, goal.Order, func(ctx context.Context, v *view) (target.Report, error) {
+		return t.sync(ctx, goal, v)
 	})
 }
 
@@ -102,11 +110,17 @@ func (t *Target) Remove(ctx context.Context, ref events.Ref, order revision.Orde
 // takeDown deletes what serves. It leaves Jobs alone, since a newer revision may be seeding.
 func (t *Target) takeDown(ctx context.Context, ref events.Ref, order revision.Order) (bool, error) {
 	t.gateway.forget(ref)
-	return guarded(ctx, t, ref, order, func(ctx context.Context, live cluster.Objects) (bool, error) {
-		if owned := live.Owned(ref); len(owned) > 0 {
-			return false, t.delete(ctx, owned...)
+	return guarded(ctx, t, ref, order, func(ctx context.Context, v *view) (bool, error) {
+		if len(v.owned()) == 0 {
+			if err := v.search(ctx); err != nil {
+				return false, err
+			}
 		}
-		pods, err := t.cluster.Pods(ctx, ref)
+		if owned := v.owned(); len(owned) > 0 {
+			// A Deployment then outlives its ReplicaSets, so none can make a pod after the service looks gone.
+			return false, v.delete(ctx, metav1.DeletePropagationForeground, owned...)
+		}
+		pods, err := t.cluster.AllPods(ctx, ref)
 		return err == nil && len(pods) == 0, err
 	})
 }

@@ -101,7 +101,7 @@ func TestClusterKeepsScaleAndWritesNothingNeedlessly(t *testing.T) {
 
 	pods := h.podNames()
 	second := *first
-	second.Number, second.Document.Spec.Route = 2, nil
+	second.Number, second.Route = 2, nil
 	if report := h.until(goalOf(&second, first), ready); report.URL != "" || h.get(cluster.Ingresses) != nil || h.podNames() != pods {
 		t.Errorf("without the route: %+v, pods %s, were %s", report, h.podNames(), pods)
 	}
@@ -120,7 +120,7 @@ func TestClusterKeepsScaleAndWritesNothingNeedlessly(t *testing.T) {
 func TestClusterKeepsWhatANewerOrderWrote(t *testing.T) {
 	h := newHarness(t, "web")
 	serving, failed := h.revision(1, "one"), h.revision(2, "two")
-	serving.Document.Spec.Route = nil
+	serving.Route = nil
 	restore := target.Goal{Ref: h.ref, Order: revision.Order{Newest: 2, Step: 3}, Revision: serving, Serving: serving}
 	must(h.Sync(t.Context(), restore))
 
@@ -142,8 +142,8 @@ func TestClusterKeepsWhatANewerOrderWrote(t *testing.T) {
 func TestClusterRefusesAWriteMadeOnAnOldRead(t *testing.T) {
 	h := newHarness(t, "web")
 	client, ctx := h.cluster.Client, t.Context()
-	first := must(render(h.revision(1, ""), revision.Order{})).service
-	second := must(render(h.revision(2, ""), revision.Order{})).service
+	first := must(Render(h.revision(1, "")))[1]
+	second := must(Render(h.revision(2, "")))[1]
 	conflicts := func(what string, err error) {
 		if !apierrors.IsConflict(err) {
 			t.Errorf("%s: %v", what, err)
@@ -201,7 +201,7 @@ func TestClusterFailingRolloutKeepsTheServingRoute(t *testing.T) {
 	serving, broken := h.revision(1, "one"), h.revision(2, "two")
 	url := h.until(goalOf(serving, nil), ready).URL
 	broken.Document.Spec.Command = []string{"sh", "-c", "echo nothing to do"}
-	broken.Document.Spec.Route = &spec.Route{Host: "moved.test"}
+	broken.Route.Host = "moved.test"
 
 	report := h.until(goalOf(broken, serving), func(r target.Report) bool {
 		return r.Ready || r.Problem != nil && r.Problem.Kind == fault.KindPermanent
@@ -235,7 +235,7 @@ func TestClusterNamesWhyARolloutIsStuck(t *testing.T) {
 		{fault.PodRefused, `secret "absent"`, func(_ *revision.Revision, s *spec.ServiceSpec) {
 			s.PodTemplate = []byte(`{"spec":{"containers":[{"name":"server","envFrom":[{"secretRef":{"name":"absent"}}]}]}}`)
 		}},
-		{fault.RouteNotAccepted, "kubernetes.ingressClass", func(r *revision.Revision, _ *spec.ServiceSpec) { r.Defaults.IngressClass = "absent" }},
+		{fault.RouteNotAccepted, "not in force", func(r *revision.Revision, _ *spec.ServiceSpec) { r.Route.ClassName = "absent" }},
 	} {
 		t.Run(string(c.reason), func(t *testing.T) {
 			h := newHarness(t, "web")

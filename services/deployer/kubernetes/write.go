@@ -3,79 +3,94 @@ package kubernetes
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
-	"github.com/slipway-ml/slipway/internal/revision"
-	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/pkg/kube"
 )
 
-// conflictTries is generous because controllers write an object's status in bursts.
-const conflictTries = 10
-
-// guarded reads the service's objects and acts on them, unless one bears a newer order.
-// Each write holds only if its object is still as read; if not, all starts again.
-func guarded[T any](ctx context.Context, t *Target, ref events.Ref, order revision.Order, act func(context.Context, cluster.Objects) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
-	defer cancel()
-	var none T
-	for try := 1; ; try++ {
-		live, err := t.cluster.Objects(ctx, ref)
-		if err != nil {
-			return none, err
-		}
-		for _, object := range live.Owned(ref) {
-			if stamp := cluster.StampOf(object); order.Before(stamp.Order) {
-				return none, fault.Transient(fault.Superseded, "%s was written for a later goal, at revision %d, and is left as it is",
-					describe(object), stamp.Order.Newest)
-			}
-		}
-		result, err := act(ctx, live)
-		if !apierrors.IsConflict(err) || try == conflictTries {
-			return result, err
-		}
+// apply writes an object unless it is as wanted, and keeps it from being pruned.
+func (v *view) apply(ctx context.Context, want *kube.Object) (*kube.Object, error) {
+	key := keyOf(want)
+	live, err := v.get(ctx, key)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func (t *Target) apply(ctx context.Context, want *kube.Object, live cluster.Objects) (*kube.Object, error) {
-	applied, err := t.cluster.Client.Apply(ctx, want, live[want.Resource])
+	if want.Resource == cluster.Deployments {
+		claimArguments(want)
+	}
+	applied, err := v.t.cluster.Client.Apply(ctx, want, live)
 	if err != nil {
 		return nil, explain(want, err)
 	}
-	if before := live[want.Resource]; before == nil || before.GetResourceVersion() != applied.GetResourceVersion() {
-		t.logWrite(applied, "applied")
+	if live == nil || live.GetResourceVersion() != applied.GetResourceVersion() {
+		v.written[key] = true
+		v.logWrite(applied, "applied")
 	}
+	v.live[key], v.wanted[key] = applied, true
 	return applied, nil
 }
 
-func (t *Target) delete(ctx context.Context, objects ...*kube.Object) error {
+// put is apply for an object of a manifest.
+func (v *view) put(ctx context.Context, typed runtime.Object) (*kube.Object, error) {
+	want, err := encode(typed)
+	if err != nil {
+		return nil, err
+	}
+	return v.apply(ctx, want)
+}
+
+// claimArguments says so where a container has no command or arguments. An apply leaves alone what it does not name, and so would keep added ones.
+func claimArguments(deployment *kube.Object) {
+	for _, field := range []string{"containers", "initContainers"} {
+		found, _, _ := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "template", "spec", field)
+		containers, _ := found.([]any)
+		for _, item := range containers {
+			container, _ := item.(map[string]any)
+			for _, key := range []string{"command", "args"} {
+				if container != nil && container[key] == nil {
+					container[key] = []any{}
+				}
+			}
+		}
+	}
+}
+
+// prune deletes those of the service's objects that match and that this look has not applied.
+func (v *view) prune(ctx context.Context, matches func(objectKey) bool) error {
+	unwanted := slices.DeleteFunc(v.owned(), func(o *kube.Object) bool { return v.wanted[keyOf(o)] || !matches(keyOf(o)) })
+	return v.delete(ctx, metav1.DeletePropagationBackground, unwanted...)
+}
+
+func (v *view) delete(ctx context.Context, dependents metav1.DeletionPropagation, objects ...*kube.Object) error {
 	for _, object := range objects {
 		if object.GetDeletionTimestamp() != nil {
 			continue
 		}
-		dependents := metav1.DeletePropagationBackground
+		how := metav1.DeletePropagationBackground
 		if object.Resource == cluster.Deployments {
-			// It then outlives its ReplicaSets, so none can make a pod after the service looks gone.
-			dependents = metav1.DeletePropagationForeground
+			how = dependents
 		}
-		if err := t.cluster.Client.Delete(ctx, object, dependents); err != nil {
+		if err := v.t.cluster.Client.Delete(ctx, object, how); err != nil {
 			return explain(object, err)
 		}
-		t.logWrite(object, "deleted")
+		v.live[keyOf(object)] = nil
+		v.logWrite(object, "deleted")
 	}
 	return nil
 }
 
-func (t *Target) logWrite(object *kube.Object, what string) {
-	ref, _ := kube.Owner(object)
-	t.log.Info().Str("namespace", ref.Namespace).Str("name", ref.Name).Int("revision", cluster.StampOf(object).Revision).
-		Str("object", object.GetKind()).Msg(what)
+func (v *view) logWrite(object *kube.Object, what string) {
+	v.t.log.Info().Str("namespace", v.ref.Namespace).Str("name", v.ref.Name).Int("revision", cluster.StampOf(object).Revision).
+		Str("object", describe(object)).Msg(what)
 }
 
 // explain classifies the failure of a write.

@@ -1,0 +1,165 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/route"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/kube"
+)
+
+// conflictTries is generous because controllers write an object's status in bursts.
+const conflictTries = 10
+
+type objectKey struct {
+	resource        schema.GroupVersionResource
+	namespace, name string
+}
+
+func keyOf(object *kube.Object) objectKey {
+	return objectKey{object.Resource, object.GetNamespace(), object.GetName()}
+}
+
+// optional lists the resources of routes that a cluster may lack.
+func optional() []schema.GroupVersionResource {
+	return slices.DeleteFunc(slices.Clone(route.Resources()), func(r schema.GroupVersionResource) bool { return slices.Contains(cluster.Written(), r) })
+}
+
+// ofRoute reports whether only a route has objects of the resource. No other kind lies outside its service's namespace.
+func ofRoute(resource schema.GroupVersionResource) bool {
+	return resource == cluster.Ingresses || !slices.Contains(cluster.Written(), resource)
+}
+
+// view is one look at a service's objects. Each is read from the API server once, and written only if it is still as read.
+type view struct {
+	t     *Target
+	ref   events.Ref
+	order revision.Order
+	// live holds nil for what is known to be absent.
+	live map[objectKey]*kube.Object
+	// wanted holds what was applied, and written what that changed.
+	wanted, written map[objectKey]bool
+}
+
+// guarded reads the service's objects and acts on them, unless one bears a newer order. After a conflict, all starts again.
+//
+// The watches say which objects to read, which spares a list of each resource. One that they have yet to see brings another Sync.
+func guarded[T any](ctx context.Context, t *Target, ref events.Ref, order revision.Order, act func(context.Context, *view) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
+	defer cancel()
+	var none T
+	for try := 1; ; try++ {
+		v := &view{t: t, ref: ref, order: order, live: map[objectKey]*kube.Object{}, wanted: map[objectKey]bool{}, written: map[objectKey]bool{}}
+		name := cluster.ObjectName(ref)
+		for _, key := range append(t.sightings.of(ref), v.key(cluster.Deployments, name), v.key(cluster.Services, name)) {
+			if _, err := v.get(ctx, key); err != nil && !v.outsider(key, err) {
+				return none, err
+			}
+		}
+		result, err := act(ctx, v)
+		if !apierrors.IsConflict(err) || try == conflictTries {
+			return result, err
+		}
+	}
+}
+
+// outsider reports whether the error is only the stamp of an object in another namespace. Anyone there could have written that, so it holds nothing else up.
+func (v *view) outsider(key objectKey, err error) bool {
+	return key.namespace != v.ref.Namespace && fault.Of(err).Reason == fault.Superseded
+}
+
+func (v *view) key(resource schema.GroupVersionResource, name string) objectKey {
+	return objectKey{resource, v.ref.Namespace, name}
+}
+
+// get returns the object that has the name, whoever made it, or nil.
+func (v *view) get(ctx context.Context, key objectKey) (*kube.Object, error) {
+	if object, read := v.live[key]; read {
+		return object, nil
+	}
+	object, err := v.t.cluster.Client.Get(ctx, key.resource, key.namespace, key.name)
+	if err != nil {
+		return nil, cluster.Unavailable(err)
+	}
+	return object, v.admit(key, object)
+}
+
+// own is like get for the service's namespace, and takes another's object for none.
+func (v *view) own(ctx context.Context, resource schema.GroupVersionResource, name string) (*kube.Object, error) {
+	object, err := v.get(ctx, v.key(resource, name))
+	if err != nil || object == nil || !kube.Belongs(object, v.ref) {
+		return nil, err
+	}
+	return object, nil
+}
+
+func (v *view) admit(key objectKey, object *kube.Object) error {
+	if object != nil && kube.Belongs(object, v.ref) {
+		if stamp := cluster.StampOf(object); v.order.Before(stamp.Order) {
+			return fault.Transient(fault.Superseded, "%s was written for a later goal, at revision %d, and is left as it is",
+				describe(object), stamp.Order.Newest)
+		}
+	}
+	v.live[key] = object
+	return nil
+}
+
+// search adds all that bears the service's labels, whether or not the watches have seen it.
+func (v *view) search(ctx context.Context) error {
+	selector := metav1.ListOptions{LabelSelector: labels.FormatLabels(kube.Labels(v.ref))}
+	for _, resource := range slices.Concat(optional(), cluster.Written()) {
+		namespace := v.ref.Namespace
+		if ofRoute(resource) {
+			namespace = metav1.NamespaceAll
+		}
+		found, err := v.t.cluster.Client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, selector)
+		if (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) && !slices.Contains(cluster.Written(), resource) {
+			continue // then Slipway has made none
+		}
+		if err != nil {
+			return cluster.Unavailable(err)
+		}
+		for i := range found.Items {
+			object := &kube.Object{Resource: resource, Unstructured: &found.Items[i]}
+			if err := v.admit(keyOf(object), object); err != nil && !v.outsider(keyOf(object), err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// owned returns what has been read of the service's objects, those that bring traffic first.
+func (v *view) owned() []*kube.Object {
+	var owned []*kube.Object
+	for _, object := range v.live {
+		if object != nil && kube.Belongs(object, v.ref) {
+			owned = append(owned, object)
+		}
+	}
+	ranks := slices.Concat(route.Resources(), cluster.Written())
+	slices.SortFunc(owned, func(a, b *kube.Object) int {
+		return cmp.Or(slices.Index(ranks, a.Resource)-slices.Index(ranks, b.Resource), cmp.Compare(describe(a), describe(b)))
+	})
+	return owned
+}
+
+// terminating returns an object that is needed and is being deleted, if there is one.
+func (v *view) terminating() *kube.Object {
+	for _, object := range v.owned() {
+		if v.wanted[keyOf(object)] && object.GetDeletionTimestamp() != nil {
+			return object
+		}
+	}
+	return nil
+}
