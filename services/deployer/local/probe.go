@@ -6,10 +6,18 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"syscall"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/smoke"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 const (
@@ -22,11 +30,16 @@ const (
 
 var errNotListening = errors.New("nothing listens on its port; on the local target a server must take its port from $PORT")
 
-// watch probes one run of the replica until ctx ends.
-func (r *replica) watch(ctx context.Context, port int, readyPath string) {
-	started := time.Now()
+// watch probes one run of the replica until ctx ends. The first success counts only with that of the smoke request.
+func (r *replica) watch(ctx context.Context, port int, s spec.ServiceSpec) {
+	started, untried := time.Now(), s.Rollout.Smoke
 	for failures := 0; ; {
-		err := probe(ctx, r.service.transport, port, readyPath)
+		err := probe(ctx, r.service.forwarder.Transport(false), port, s)
+		if err == nil && untried != nil {
+			if err = smoke.Ask(ctx, "http://"+loopback(port), *untried); err == nil {
+				untried = nil
+			}
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -39,6 +52,8 @@ func (r *replica) watch(ctx context.Context, port int, readyPath string) {
 			differs := (!r.ready || failures == 0 || failures >= probeFailures) && r.observe(err)
 			if r.ready {
 				pause = maxProbeInterval
+			} else if failedSmoke(err) {
+				pause = maxBackoff
 			}
 			return differs
 		})
@@ -55,6 +70,7 @@ func (r *replica) observe(err error) bool {
 	if err == nil {
 		differs := !r.ready
 		r.ready, r.wasReady, r.exits, r.problem = true, true, 0, nil
+		r.loadUntil = time.Time{}
 		return differs
 	}
 	// A crash loop says more than that the next run does not answer yet.
@@ -62,22 +78,29 @@ func (r *replica) observe(err error) bool {
 		return false
 	}
 	problem := fault.Transient(fault.ProbeFailing, "replica %d is not ready: %w", r.number, err)
+	if failedSmoke(err) {
+		problem, r.loadUntil = fault.Permanent(fault.SmokeFailed, "replica %d gets no requests: %w", r.number, err), time.Time{}
+	}
 	differs := r.ready || r.problem.Error() != problem.Error()
 	r.ready, r.problem = false, problem
 	return differs
 }
 
+func failedSmoke(err error) bool {
+	f, ok := errors.AsType[*fault.Error](err)
+	return ok && f.Reason == fault.SmokeFailed && f.Kind == fault.KindPermanent
+}
+
 // probe's errors name no port, so that their text changes only when the cause does.
-func probe(ctx context.Context, transport http.RoundTripper, port int, readyPath string) error {
+func probe(ctx context.Context, transport http.RoundTripper, port int, s spec.ServiceSpec) error {
+	readyPath := s.ReadyPath
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if readyPath == "" {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(port))
-		if err != nil {
-			return errNotListening
-		}
-		conn.Close()
-		return nil
+		return probePort(ctx, port)
+	}
+	if s.Protocol == spec.ProtocolGRPC {
+		return probeGRPC(ctx, port, strings.TrimPrefix(readyPath, "/"))
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+loopback(port)+readyPath, nil)
 	if err != nil {
@@ -95,5 +118,34 @@ func probe(ctx context.Context, transport http.RoundTripper, port int, readyPath
 	if response.StatusCode < 200 || response.StatusCode >= 400 {
 		return fmt.Errorf("$PORT is open, but GET %s answers %d; see readyPath and the server's log", readyPath, response.StatusCode)
 	}
+	return nil
+}
+
+// probeGRPC asks the standard health API about a service, as the kubelet does. "" is the whole server.
+func probeGRPC(ctx context.Context, port int, service string) error {
+	if err := probePort(ctx, port); err != nil {
+		return err
+	}
+	conn, err := grpc.NewClient("passthrough:///"+loopback(port), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	answer, err := healthpb.NewHealthClient(conn).Check(ctx, &healthpb.HealthCheckRequest{Service: service})
+	says := answer.GetStatus().String()
+	if err != nil {
+		says = status.Code(err).String()
+	} else if answer.GetStatus() == healthpb.HealthCheckResponse_SERVING {
+		return nil
+	}
+	return fmt.Errorf("$PORT is open, but the gRPC health check of %q says %s; see readyPath and the server's log", service, says)
+}
+
+func probePort(ctx context.Context, port int) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(port))
+	if err != nil {
+		return errNotListening
+	}
+	conn.Close()
 	return nil
 }

@@ -3,44 +3,43 @@ package local
 import (
 	"context"
 	"errors"
-	"io"
 	stdlog "log"
 	"net/http"
-	"net/http/httputil"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/slipway-ml/slipway/internal/split"
 )
 
-// holdLimit is how long a request waits for a replica to become ready.
-const holdLimit = 5 * time.Second
+const (
+	// holdLimit is how long a request waits for a replica to become ready.
+	holdLimit = 5 * time.Second
+	// keepAlive is shorter than any common server's own, so that no request meets a closing connection.
+	keepAlive = time.Second
+)
 
-func newTransport() *http.Transport {
-	return &http.Transport{
-		DisableCompression:  true,
-		MaxIdleConnsPerHost: 256,
-		// Shorter than any common server's own, so that no request meets a closing connection.
-		IdleConnTimeout: time.Second,
-	}
-}
-
-// ServeHTTP hands a request to the next ready replica of the live group.
-func (s *service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	// A replica may answer while the body is still coming. Closing it is then our job.
-	_ = http.NewResponseController(w).EnableFullDuplex()
-	defer req.Body.Close()
+// serve hands a request to the next ready replica of the live group, or of the canary.
+func (s *service) serve(w http.ResponseWriter, req *http.Request) {
 	ctx, cancel := context.WithTimeout(req.Context(), holdLimit)
 	defer cancel()
+	s.mu.Lock()
+	toCanary := s.canary != nil && s.share.Next(s.percent)
+	s.mu.Unlock()
 	for {
-		r, port := s.acquire(ctx)
+		r, port := s.acquire(ctx, toCanary)
 		if r == nil {
-			w.Header().Set("Retry-After", "1")
-			http.Error(w, "slipway: no replica of "+s.ref.Name+" is ready", http.StatusServiceUnavailable)
+			split.Unavailable(w, "no replica of "+s.ref.Name+" is ready")
 			return
 		}
-		if s.forward(w, req, r, port) {
+		err := s.forward(w, req, r, port)
+		if err == nil {
+			return
+		}
+		if !errors.Is(err, syscall.ECONNREFUSED) {
+			split.Unavailable(w, err.Error())
 			return
 		}
 		s.update(func() bool { return r.ready && r.port == port && r.observe(errNotListening) })
@@ -48,19 +47,28 @@ func (s *service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 }
 
 // acquire picks a replica and counts a request on it. It returns nil if none is ready in time.
-func (s *service) acquire(ctx context.Context) (_ *replica, port int) {
+func (s *service) acquire(ctx context.Context, toCanary bool) (_ *replica, port int) {
 	for {
 		s.mu.Lock()
-		if ready := s.live.available(); len(ready) > 0 {
+		first, second := s.live, s.canary
+		if toCanary {
+			first, second = second, first
+		}
+		r := first.next()
+		if r == nil {
+			r = second.next()
+		}
+		if r != nil {
 			defer s.mu.Unlock()
-			s.turn++
-			r := ready[s.turn%len(ready)]
 			r.requests.Add(1)
 			return r, r.port
 		}
-		news, expected := s.news, s.alive > 0
+		news, expected := s.news, 0
+		for _, g := range s.groups {
+			expected += g.size()
+		}
 		s.mu.Unlock()
-		if !expected {
+		if expected == 0 {
 			return nil, 0
 		}
 		select {
@@ -71,28 +79,9 @@ func (s *service) acquire(ctx context.Context) (_ *replica, port int) {
 	}
 }
 
-// forward reports false if the replica refused the connection. Nothing was sent then, so another may be tried.
-func (s *service) forward(w http.ResponseWriter, req *http.Request, r *replica, port int) (answered bool) {
+func (s *service) forward(w http.ResponseWriter, req *http.Request, r *replica, port int) (unreached error) {
 	defer r.requests.Done()
-	attempt := *req
-	attempt.Body = io.NopCloser(req.Body) // A failed attempt would close it.
-	answered = true
-	proxy := httputil.ReverseProxy{
-		Transport:     s.transport,
-		FlushInterval: -1,
-		ErrorLog:      s.server.ErrorLog,
-		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "http", loopback(port), req.URL.RawQuery
-			p.SetXForwarded()
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if answered = !errors.Is(err, syscall.ECONNREFUSED); answered {
-				http.Error(w, "slipway: the server gave no answer: "+err.Error(), http.StatusBadGateway)
-			}
-		},
-	}
-	proxy.ServeHTTP(w, &attempt)
-	return answered
+	return s.forwarder.Forward(w, req, loopback(port), r.group.h2c)
 }
 
 // httpLog brings what net/http would print into the structured log.

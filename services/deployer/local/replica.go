@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,8 +22,6 @@ const (
 	firstBackoff   = 200 * time.Millisecond
 	// maxBackoff is also how long a server must run for its backoff to start again.
 	maxBackoff = 10 * time.Second
-	// drainLimit is how long a replaced replica may go on with the requests that it has.
-	drainLimit = 30 * time.Second
 	tailLines  = 20
 	// tailLineBytes keeps a report small, since it goes into the record.
 	tailLineBytes = 500
@@ -33,6 +33,8 @@ type replica struct {
 	group   *group
 	number  int
 	retire  context.CancelFunc
+	// gone is closed once it is retired and has exited.
+	gone chan struct{}
 	// retry cuts a backoff short.
 	retry chan struct{}
 	// requests gains only under service.mu, while the replica is in its group.
@@ -47,20 +49,43 @@ type replica struct {
 	exits    int
 	wasReady bool
 	backoff  time.Duration
+	// loadUntil is when it should be ready by. It is zero once it has been, or has failed.
+	loadUntil time.Time
 }
 
 // startReplica needs s.mu.
 func (s *service) startReplica(g *group, number int) *replica {
 	ctx, retire := context.WithCancel(s.ctx)
-	r := &replica{service: s, group: g, number: number, retire: retire, retry: make(chan struct{}, 1)}
-	r.problem = r.starting()
-	s.alive++
+	r := &replica{service: s, group: g, number: number, retire: retire, gone: make(chan struct{}), retry: make(chan struct{}, 1)}
+	r.problem, r.loadUntil = r.starting(), time.Now().Add(g.revision.Spec().Rollout.Timeout.Duration)
+	var ahead []*replica
+	if s.exclusive && len(s.leaving) > 0 {
+		ahead = slices.Collect(maps.Keys(s.leaving))
+		r.problem = fault.Transient(fault.ReplicasNotReady, "replica %d starts once the old ones have finished their requests; see rollout.drain", number)
+	}
 	s.tasks.Go(func() {
-		r.supervise(ctx)
-		s.update(func() bool { s.alive--; return s.alive == 0 })
+		if awaitGone(ctx, ahead) {
+			r.supervise(ctx)
+		}
+		close(r.gone)
+		s.update(func() bool { delete(s.leaving, r); return len(s.leaving) == 0 })
 	})
 	return r
 }
+
+func awaitGone(ctx context.Context, ahead []*replica) bool {
+	for _, old := range ahead {
+		select {
+		case <-old.gone:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// loading returns how much longer a new replica may take to start, or 0. It needs service.mu.
+func (r *replica) loading() time.Duration { return max(time.Until(r.loadUntil), 0) }
 
 func (r *replica) starting() *fault.Error {
 	return fault.Transient(fault.ProbeFailing, "replica %d is starting, and has yet to answer on $PORT", r.number)
@@ -69,7 +94,7 @@ func (r *replica) starting() *fault.Error {
 // forgive forgets past failures, so that a replay tries afresh. It needs service.mu.
 func (r *replica) forgive() {
 	r.exits, r.backoff = 0, 0
-	if !r.ready {
+	if !r.ready && r.loading() == 0 {
 		r.problem = r.starting()
 		select {
 		case r.retry <- struct{}{}:
@@ -92,7 +117,7 @@ func (r *replica) supervise(ctx context.Context) {
 			}
 			r.backoff = min(max(2*r.backoff, firstBackoff), maxBackoff)
 			pause = r.backoff
-			r.ready, r.problem = false, r.explain(err)
+			r.ready, r.problem, r.loadUntil = false, r.explain(err), time.Time{}
 			return true
 		})
 		r.logger().Warn().Err(err).Stringer("restartIn", pause).Msg("replica is down")
@@ -152,7 +177,7 @@ func (r *replica) run(ctx context.Context) error {
 
 	probing, stopProbing := context.WithCancel(ctx)
 	var prober sync.WaitGroup
-	prober.Go(func() { r.watch(probing, port, w.spec.ReadyPath) })
+	prober.Go(func() { r.watch(probing, port, w.spec) })
 	select {
 	case <-process.Done():
 	case <-ctx.Done():
@@ -214,7 +239,7 @@ func (r *replica) drain(process *proc.Process) {
 	case <-drained:
 	case <-process.Done():
 	case <-r.service.ctx.Done():
-	case <-time.After(drainLimit):
+	case <-time.After(r.revision().Spec().Rollout.Drain.Duration):
 	}
 }
 

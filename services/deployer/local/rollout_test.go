@@ -69,19 +69,10 @@ func TestReplacedReplicaFinishesItsStream(t *testing.T) {
 	url := f.deploy(a, nil)
 	old := f.ask(url)
 
-	body, send := io.Pipe()
-	defer send.Close()
-	go fmt.Fprint(send, "one")
-	response, err := http.Post(url+"/stream", "text/plain", body)
-	must(0, err)
-	defer response.Body.Close()
-	must(io.ReadFull(response.Body, make([]byte, 3)))
-
+	finish := f.hold(url)
 	f.deploy(f.revision(2, "b", 1), a)
-	fmt.Fprint(send, "two")
-	send.Close()
-	if rest, err := io.ReadAll(response.Body); string(rest) != "two" || err != nil {
-		t.Errorf("the stream ended with %q, %v", rest, err)
+	if !finish() {
+		t.Error("the stream broke")
 	}
 	f.wantStopped(old)
 }

@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -78,7 +81,14 @@ func modelServer() {
 		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
 		_, _ = io.Copy(conn, conn)
 	})
-	panic(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), mux))
+	rpc, state := grpc.NewServer(), health.NewServer()
+	state.SetServingStatus("loading", healthpb.HealthCheckResponse_NOT_SERVING)
+	healthpb.RegisterHealthServer(rpc, state)
+	mux.Handle("/grpc.health.v1.Health/", rpc)
+	server := http.Server{Addr: "127.0.0.1:" + os.Getenv("PORT"), Handler: mux, Protocols: new(http.Protocols)}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	panic(server.ListenAndServe())
 }
 
 // deployerInput is what a test sends to the deployer that it means to kill.

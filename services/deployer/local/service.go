@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/hostlog"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/split"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
@@ -31,7 +32,7 @@ type service struct {
 
 	url       string
 	server    *http.Server
-	transport *http.Transport
+	forwarder *split.Forwarder
 
 	// ctx ends when the service closes. Replicas then stop without draining.
 	ctx    context.Context
@@ -39,14 +40,16 @@ type service struct {
 	tasks  sync.WaitGroup
 
 	// mu guards what follows, and the state of the groups and their replicas.
-	mu    sync.Mutex
-	order revision.Order
-	// groups is keyed by fingerprint, and live is the one that gets requests.
-	groups map[string]*group
-	live   *group
-	// alive counts replicas, with those that are still draining.
-	alive int
-	turn  int
+	mu     sync.Mutex
+	order  revision.Order
+	groups map[groupKey]*group
+	// live gets the requests, less the percentage that goes to the canary, if there is one.
+	live, canary *group
+	percent      int
+	share        split.Share
+	// leaving holds the replicas that are retired and have yet to exit. While exclusive, new ones wait for them.
+	leaving   map[*replica]bool
+	exclusive bool
 	// news is closed and replaced at each change, for the requests that wait for a replica.
 	news chan struct{}
 }
@@ -77,17 +80,18 @@ func openService(t *Target, ref events.Ref) (*service, error) {
 	}
 	s := &service{
 		target: t, ref: ref, lock: lock,
-		log:       t.log.With().Str("namespace", ref.Namespace).Str("name", ref.Name).Logger(),
-		output:    hostlog.NewWriter(dir),
-		runDir:    filepath.Join(dir, "run"),
-		url:       "http://" + loopback(listener.Addr().(*net.TCPAddr).Port),
-		transport: newTransport(),
-		groups:    map[string]*group{},
-		news:      make(chan struct{}),
+		log:     t.log.With().Str("namespace", ref.Namespace).Str("name", ref.Name).Logger(),
+		output:  hostlog.NewWriter(dir),
+		runDir:  filepath.Join(dir, "run"),
+		url:     "http://" + loopback(listener.Addr().(*net.TCPAddr).Port),
+		groups:  map[groupKey]*group{},
+		leaving: map[*replica]bool{},
+		news:    make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.discard(s.runDir) // what a killed deployer left
-	s.server = &http.Server{Handler: s, ReadHeaderTimeout: time.Minute, ErrorLog: s.httpLog()}
+	s.forwarder = split.NewForwarder(split.Options{KeepAlive: keepAlive, Edge: true, ErrorLog: s.httpLog()})
+	s.server = split.NewServer(s.serve, s.httpLog())
 	s.tasks.Go(func() { _ = s.server.Serve(listener) }) // It returns only when closed.
 	return s, nil
 }
@@ -101,7 +105,7 @@ func (s *service) close() {
 	}
 	s.cancel()
 	s.tasks.Wait()
-	s.transport.CloseIdleConnections()
+	s.forwarder.Close()
 	s.output.Close()
 	s.lock.Close()
 }

@@ -78,7 +78,7 @@ func (t *Target) Sync(_ context.Context, goal target.Goal) (target.Report, error
 		var err error
 		if s, err = openService(t, goal.Ref); err != nil {
 			if problem := fault.Of(err); problem.Reason == fault.PortInUse {
-				return target.Report{Wanted: replicaCount(goal.Revision), Problem: problem, Recheck: portRecheck}, nil
+				return target.Report{Wanted: replicaCount(goal.Revision, goal.Running), Problem: problem, Recheck: portRecheck}, nil
 			}
 			return target.Report{}, err
 		}

@@ -36,7 +36,7 @@ type workload struct {
 // fingerprint is equal for revisions whose processes would be the same.
 func fingerprint(rev *revision.Revision) string {
 	s := rev.Spec()
-	same := spec.ServiceSpec{Command: s.Command, Args: s.Args, Env: s.Env, ReadyPath: s.ReadyPath}
+	same := spec.ServiceSpec{Command: s.Command, Args: s.Args, Env: s.Env, ReadyPath: s.ReadyPath, Protocol: s.Protocol}
 	var code revision.Image
 	if rev.Image != nil {
 		code = rev.Image.Unbaked()
@@ -44,7 +44,7 @@ func fingerprint(rev *revision.Revision) string {
 	for _, m := range s.Models {
 		same.Models = append(same.Models, spec.Model{Name: m.Name, MountPath: m.MountPath, Digest: modelDigest(rev, m.Name)})
 	}
-	data, _ := json.Marshal([]any{same, code}) // These fields always encode.
+	data, _ := json.Marshal([]any{same, code, s.Rollout.Smoke}) // These fields always encode.
 	return string(data)
 }
 
