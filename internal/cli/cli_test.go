@@ -31,7 +31,7 @@ func isolate(t *testing.T) {
 func run(t *testing.T, stdin string, args ...string) result {
 	t.Helper()
 	var out, errs strings.Builder
-	code := Run(t.Context(), args, Streams{In: strings.NewReader(stdin), Out: &out, Err: &errs})
+	code := Run(t.Context(), args, Streams{In: strings.NewReader(stdin), Out: &out, Err: &errs}, Services{})
 	return result{code, out.String(), errs.String()}
 }
 
@@ -108,7 +108,7 @@ func TestExtraCommandsChooseTheirExitCode(t *testing.T) {
 	for want, err := range map[int]error{exitDone: nil, exitFailed: errors.New("broke"), exitBadInput: BadInput(errors.New("wrong"))} {
 		extra := &cobra.Command{Use: "serve", RunE: func(*cobra.Command, []string) error { return err }}
 		var out strings.Builder
-		if got := Run(t.Context(), []string{"serve"}, Streams{Out: &out, Err: &out}, extra); got != want {
+		if got := Run(t.Context(), []string{"serve"}, Streams{Out: &out, Err: &out}, Services{Commands: []*cobra.Command{extra}}); got != want {
 			t.Errorf("%v exits %d, want %d", err, got, want)
 		}
 	}

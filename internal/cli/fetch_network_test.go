@@ -54,7 +54,7 @@ func serveApart(t *testing.T) {
 		go answerWithLoopback(server)
 		return client, nil
 	}}
-	os.Exit(Run(t.Context(), strings.Fields(line), Streams{Out: os.Stdout, Err: os.Stderr}))
+	os.Exit(Run(t.Context(), strings.Fields(line), Streams{Out: os.Stdout, Err: os.Stderr}, Services{}))
 }
 
 // answerWithLoopback answers one question of DNS over a stream.

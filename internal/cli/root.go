@@ -33,12 +33,21 @@ type app struct {
 	terminal io.Writer
 
 	server, token, namespace, output string
+
+	render Renderer
 }
 
-// Run runs one command line and returns its exit code. Extra commands join the built-in ones.
-func Run(ctx context.Context, args []string, streams Streams, extra ...*cobra.Command) int {
-	a := &app{in: streams.In, out: display.Safe(streams.Out), errs: display.Safe(streams.Err), terminal: streams.Err}
-	root := a.rootCommand(streams, extra)
+// Services is what the program adds to the command line, since this package imports no service.
+type Services struct {
+	// Commands join the built-in ones.
+	Commands []*cobra.Command
+	Render   Renderer
+}
+
+// Run runs one command line and returns its exit code.
+func Run(ctx context.Context, args []string, streams Streams, services Services) int {
+	a := &app{in: streams.In, out: display.Safe(streams.Out), errs: display.Safe(streams.Err), terminal: streams.Err, render: services.Render}
+	root := a.rootCommand(streams, services.Commands)
 	root.SetArgs(append([]string{}, withInitialize(args)...)) // cobra takes nil to mean os.Args
 
 	// Whatever fails before a command starts is a mistake in the command line.
@@ -108,7 +117,7 @@ Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 			root.AddCommand(cmd)
 		}
 	}
-	group("documents", "Documents:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.uploadCommand(), a.exportCommand())
+	group("documents", "Documents:", a.validateCommand(), a.planCommand(), a.renderCommand(), a.applyCommand(), a.uploadCommand(), a.exportCommand())
 	group("look", "Look at services:", a.listCommand(), a.statusCommand(), a.historyCommand(), a.eventsCommand(), a.logsCommand())
 	group("change", "Change services:", a.setCommand(), a.replayCommand(), a.rollbackCommand(), a.promoteCommand(),
 		a.scaleCommand(), a.restartCommand(), a.stopCommand(), a.startCommand(), a.deleteCommand(), a.gcCommand())
@@ -121,7 +130,7 @@ Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 }
 
 func formats(cmd *cobra.Command) []string {
-	if cmd.Name() == "upload" || cmd.Name() == "export" {
+	if cmd.Name() == "upload" || cmd.Name() == "export" || cmd.Name() == "render" {
 		return []string{"json", "yaml"}
 	}
 	return []string{"json", "text"}

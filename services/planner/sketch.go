@@ -1,0 +1,120 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/inputs"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/route"
+	"github.com/slipway-ml/slipway/internal/stage"
+	"github.com/slipway-ml/slipway/internal/upload"
+	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// Placeholders are well-formed, so that an API server takes them, and name nothing that could exist.
+const (
+	placeholderDigest = "sha256:0000000000000000000000000000000000000000000000000000000000000000"
+	placeholderHost   = "placeholder.invalid"
+)
+
+// Sketch returns the first revision that a document would make on Kubernetes, reviewed as any other, and asks no server.
+// It has placeholders for what only planning, build and seed can know, and its notices say which.
+func Sketch(ctx context.Context, cfg config.Config, doc spec.ModelService) (*revision.Revision, error) {
+	var unset []string
+	if cfg.Target = config.TargetKubernetes; cfg.Registry.Address == "" {
+		cfg.Registry.Address, unset = placeholderHost, append(unset, "registry.address")
+	}
+	if cfg.Kubernetes.InitImage == "" {
+		cfg.Kubernetes.InitImage, unset = placeholderHost+"/slipway@"+placeholderDigest, append(unset, "kubernetes.initImage")
+	}
+	// The registry is never asked, and the file with its password need not be on this machine.
+	cfg.Registry.Username, cfg.Registry.Password, cfg.Registry.PasswordFile = "", "", ""
+	in, err := inputs.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{Env: stage.Env{Config: cfg}, inputs: in, target: kubernetesTarget{cfg: cfg, inputs: in}}
+	rev := &revision.Revision{Ref: events.ModelService(doc.Metadata.Namespace, doc.Metadata.Name), Number: 1, Document: withoutLocalPaths(doc)}
+	s := rev.Spec()
+	// With its code at hand, it needs no engine.
+	rev.Code = &revision.Image{Ref: unpinned(s.Image)}
+	if s.Build != nil || len(rev.Baked()) > 0 {
+		rev.Code.Ref = unpinned(in.Registry.ForNodes(cmp.Or(rev.OwnRepository(), in.Registry.Repository(rev.Ref))))
+	}
+	if err := p.review(ctx, rev); err != nil {
+		return nil, err
+	}
+	var notices []string
+	if rev.Route, notices, err = route.Resolve(ctx, nil, cfg.Kubernetes, rev.Ref, s); err != nil {
+		return nil, err
+	}
+	rev.Image, rev.Pins.Sidecars = rev.Code, map[string]string{}
+	for _, sidecar := range s.Sidecars {
+		rev.Pins.Sidecars[sidecar.Image] = unpinned(sidecar.Image)
+	}
+	sketchModels(rev, unpinned(in.Registry.ForNodes(in.Registry.WeightsRepository(rev.Ref.Namespace))))
+	rev.Notices = slices.Concat(rev.Notices, notices, unknowns(s, unset))
+	return rev, nil
+}
+
+// unpinned gives an image the placeholder for a digest, unless it names one.
+func unpinned(image string) string {
+	if strings.Contains(image, "@") {
+		return image
+	}
+	return image + "@" + placeholderDigest
+}
+
+func withoutLocalPaths(doc spec.ModelService) spec.ModelService {
+	doc.Spec.Models = slices.Clone(doc.Spec.Models)
+	for i, m := range doc.Spec.Models {
+		if spec.IsLocalPath(m.URI) {
+			doc.Spec.Models[i].URI = upload.URI(placeholderDigest)
+		}
+	}
+	return doc
+}
+
+func sketchModels(rev *revision.Revision, weightsImage string) {
+	rev.Access = map[string]revision.Access{}
+	for _, m := range rev.Spec().Models {
+		seeded := revision.Model{Name: m.Name, From: revision.Files{URI: cmp.Or(m.URI, "https://"+placeholderHost+"/"+m.Name), Listing: placeholderDigest}}
+		switch rev.Delivery(m) {
+		case spec.DeliveryVolume:
+			seeded.Digest = cmp.Or(m.Digest, placeholderDigest)
+		case spec.DeliveryImage:
+			seeded.Image = weightsImage
+		}
+		if m.Secret != "" {
+			rev.Access[m.Name] = revision.Access{Secrets: []string{m.Secret}}
+		}
+		rev.Models = append(rev.Models, seeded)
+	}
+}
+
+// unknowns says how a sketch may differ from the real revision.
+func unknowns(s spec.ServiceSpec, unset []string) []string {
+	notices := []string{"digests of zeros are placeholders; images are taken to name no user; " +
+		"what needs the cluster or an origin is left out, such as a ServiceAccount's Secrets and the models' sizes"}
+	if len(unset) > 0 {
+		notices = append(notices, fmt.Sprintf("%s stands for %s, which --config does not set", placeholderHost, strings.Join(unset, " and ")))
+	}
+	if s.Build != nil && s.Build.Bento != "" {
+		notices = append(notices, "the Bento was not read, so its own models, port and readyPath are missing")
+	}
+	for _, m := range s.Models {
+		if m.URI == "" {
+			notices = append(notices, fmt.Sprintf("the URI of model %s is not known yet, and %s stands for it", m.Name, placeholderHost))
+		}
+	}
+	if !s.Deploys() {
+		notices = append(notices, "deploy is false, so applying the document makes none of these objects")
+	}
+	return notices
+}
