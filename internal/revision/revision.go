@@ -128,8 +128,6 @@ type Defaults struct {
 	Artifacts      string `json:"artifacts,omitempty"`
 	PlainHTTP      bool   `json:"plainHTTP,omitempty"`
 	RegistrySecret string `json:"registrySecret,omitempty"`
-	IngressClass   string `json:"ingressClass,omitempty"`
-	Domain         string `json:"domain,omitempty"`
 	// StoreClaim is the namespace's claim for volume delivery, if there is one.
 	StoreClaim   string            `json:"storeClaim,omitempty"`
 	Initializers map[string]string `json:"initializers,omitempty"`
