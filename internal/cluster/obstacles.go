@@ -14,17 +14,43 @@ import (
 // Warning returns the message of the object's latest warning event that has one of the reasons.
 // It only adds to an explanation, so it is empty if events cannot be read.
 func (c *Cluster) Warning(ctx context.Context, object metav1.Object, reasons ...string) string {
-	found, _ := list[corev1.Event](ctx, c, corev1.SchemeGroupVersion.WithResource("events"), object.GetNamespace(),
-		metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(object.GetUID())})
-	found = slices.DeleteFunc(found, func(e *corev1.Event) bool { return !slices.Contains(reasons, e.Reason) })
-	if len(found) == 0 {
-		return ""
-	}
-	return Clause(slices.MaxFunc(found, func(a, b *corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message)
+	return latest(c.events(ctx, object), func(e *corev1.Event) bool {
+		return e.Type == corev1.EventTypeWarning && slices.Contains(reasons, e.Reason)
+	})
 }
 
-// VolumeProblem says which claim or Secret keeps a pod from starting, if one does. The pod's own status names neither.
-func (c *Cluster) VolumeProblem(ctx context.Context, pod *corev1.Pod) *fault.Error {
+// Probes returns the last failure of a container's probes that the kubelet recorded, and
+// whether it has killed the container for one. Like [Cluster.Warning] it never fails.
+func (c *Cluster) Probes(ctx context.Context, pod *corev1.Pod, container string) (failure string, killed bool) {
+	events := slices.DeleteFunc(c.events(ctx, pod), func(e *corev1.Event) bool {
+		return !strings.HasSuffix(e.InvolvedObject.FieldPath, "{"+container+"}")
+	})
+	killed = slices.ContainsFunc(events, func(e *corev1.Event) bool { return e.Reason == "Killing" && strings.Contains(e.Message, " probe") })
+	return latest(events, func(e *corev1.Event) bool { return e.Reason == "Unhealthy" }), killed
+}
+
+func (c *Cluster) events(ctx context.Context, object metav1.Object) []*corev1.Event {
+	found, _ := list[corev1.Event](ctx, c, corev1.SchemeGroupVersion.WithResource("events"), object.GetNamespace(),
+		metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(object.GetUID())})
+	return found
+}
+
+func latest(events []*corev1.Event, wanted func(*corev1.Event) bool) string {
+	var last *corev1.Event
+	for _, e := range events {
+		// Times are in whole seconds, and events are listed in the order in which they first came.
+		if wanted(e) && (last == nil || !e.LastTimestamp.Before(&last.LastTimestamp)) {
+			last = e
+		}
+	}
+	if last == nil {
+		return ""
+	}
+	return Clause(last.Message)
+}
+
+// HiddenObstacle says what keeps a pod from starting where its own status does not: a claim, a mount or its sandbox.
+func (c *Cluster) HiddenObstacle(ctx context.Context, pod *corev1.Pod) *fault.Error {
 	if pod.Status.Phase != corev1.PodPending {
 		return nil
 	}
@@ -32,65 +58,44 @@ func (c *Cluster) VolumeProblem(ctx context.Context, pod *corev1.Pod) *fault.Err
 		return c.claimProblem(ctx, pod)
 	}
 	// A sandbox is made only once every volume is mounted, so older warnings no longer hold.
-	mounted := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionTrue
-	})
-	if mounted {
+	}) {
 		return nil
 	}
-	if why := c.Warning(ctx, pod, "FailedMount", "FailedAttachVolume"); why != "" {
-		return fault.Transient(fault.PodRefused, "a volume of pod %s cannot be mounted: %s; create what is missing, or correct the document", pod.Name, why)
+	if why := c.Warning(ctx, pod, "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"); why != "" {
+		return setupProblem(pod, why)
 	}
 	return nil
 }
 
 func (c *Cluster) claimProblem(ctx context.Context, pod *corev1.Pod) *fault.Error {
 	// Some claims are bound only once their pod has a node, and are then not the cause.
-	why := strings.ToLower(Unschedulable(pod))
+	why := strings.ToLower(schedulerSays(pod))
 	blamed := why == "" || strings.Contains(why, "persistentvolumeclaim") || strings.Contains(why, "persistent volume")
 	for _, volume := range pod.Spec.Volumes {
-		if volume.PersistentVolumeClaim == nil {
+		var name string
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			name = volume.PersistentVolumeClaim.ClaimName
+		case volume.Ephemeral != nil:
+			name = pod.Name + "-" + volume.Name
+		default:
 			continue
 		}
-		name := volume.PersistentVolumeClaim.ClaimName
+		const advice = "check its storageClassName, which for the store is kubernetes.store.storageClass"
 		switch claim, err := c.ClaimsIn(pod.Namespace).Get(ctx, name); {
-		case err != nil:
+		case err != nil, claim == nil && volume.Ephemeral != nil:
 			return nil
 		case claim == nil || claim.DeletionTimestamp != nil:
-			return fault.Transient(fault.Unschedulable,
-				"the claim %s/%s does not exist or is being deleted; create it, or correct its name", pod.Namespace, name)
+			return fault.Transient(fault.ClaimUnbound,
+				"the claim %s/%s does not exist or is being deleted; create it, or correct its name in spec.volumes or the model's uri", pod.Namespace, name)
 		case claim.Status.Phase != corev1.ClaimBound && blamed:
 			if why := c.Warning(ctx, claim, "ProvisioningFailed", "FailedBinding", "VolumeMismatch", "ClaimLost"); why != "" {
-				return fault.Transient(fault.Unschedulable, "the claim %s/%s is not bound: %s; check its storage class", pod.Namespace, name, why)
+				return fault.Transient(fault.ClaimUnbound, "the claim %s/%s is not bound: %s; %s", pod.Namespace, name, why, advice)
 			}
-			return fault.Transient(fault.Unschedulable, "the claim %s/%s is not bound yet; if that lasts, check its storage class", pod.Namespace, name)
+			return fault.Transient(fault.ClaimUnbound, "the claim %s/%s is not bound yet; if that lasts, %s", pod.Namespace, name, advice)
 		}
-	}
-	return nil
-}
-
-// Unschedulable is why the scheduler has found no node for the pod, or "".
-func Unschedulable(pod *corev1.Pod) string {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
-			return Clause(c.Message)
-		}
-	}
-	return ""
-}
-
-// WaitingProblem says why a container cannot be started, if its status shows that. who names it.
-func WaitingProblem(who string, status corev1.ContainerStatus) *fault.Error {
-	waiting := status.State.Waiting
-	if waiting == nil {
-		return nil
-	}
-	switch waiting.Reason {
-	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
-		return fault.Transient(fault.ImagePullFailed,
-			"the image of %s cannot be pulled: %s; check that the nodes reach the registry, and kubernetes.registrySecret", who, Clause(waiting.Message))
-	case "CreateContainerConfigError", "CreateContainerError":
-		return fault.Transient(fault.PodRefused, "%s cannot be created: %s; create what is missing, or correct the document", who, Clause(waiting.Message))
 	}
 	return nil
 }

@@ -115,7 +115,9 @@ type Kubernetes struct {
 	InitImage string `yaml:"initImage"`
 	// RegistrySecret names the Docker config Secret, in each namespace, that pods read the registry with.
 	RegistrySecret string `yaml:"registrySecret"`
-	IngressClass   string `yaml:"ingressClass"`
+	// CopySecrets names Secrets of Namespace that are copied to each namespace that needs them.
+	CopySecrets  []string `yaml:"copySecrets"`
+	IngressClass string   `yaml:"ingressClass"`
 	// Domain gives a route with no host <name>.<namespace>.<domain>.
 	Domain string `yaml:"domain"`
 	// SkipRouteCheck suits a controller that publishes no status.

@@ -12,6 +12,7 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
@@ -57,6 +58,10 @@ func (c Config) Validate() error {
 			_, err := resource.ParseQuantity(quantity)
 			require(err == nil, fmt.Sprintf("kubernetes.%s has %q, which is not a quantity such as 500m or 2Gi", key, quantity))
 		}
+	}
+	for _, name := range k.CopySecrets {
+		require(len(validation.IsDNS1123Subdomain(name)) == 0 && k.Namespace != "",
+			fmt.Sprintf("kubernetes.copySecrets has %q; it must list the bare names of Secrets in kubernetes.namespace", name))
 	}
 	for scheme, image := range k.Initializers {
 		require(schemeForm.MatchString(scheme) && scheme != "pvc" && scheme != "upload" && image != "",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/registry"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/snapshot"
@@ -61,4 +62,6 @@ type Steps struct {
 type Output struct {
 	Log      func(line string)
 	Progress func(done, total int64)
+	// Stalled, which may be nil, is told why the build's pod is not starting, and nil once that has passed.
+	Stalled func(*fault.Error)
 }

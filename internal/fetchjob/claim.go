@@ -34,13 +34,13 @@ func (r *Runner) claimFor(ctx context.Context, rev *revision.Revision, need int6
 		case err != nil:
 			return nil, cluster.Unavailable(err)
 		case claim == nil && class == "":
-			return nil, fault.Transient(fault.Unschedulable,
+			return nil, fault.Transient(fault.ClaimUnbound,
 				"the claim %s/%s, which kubernetes.store.claim names, does not exist; create it, or have the operator set kubernetes.store.storageClass", namespace, name)
 		case claim == nil:
 			err = r.makeClaim(ctx, namespace, name, need, out)
 		case claim.DeletionTimestamp != nil:
 			if time.Since(began) > lingering {
-				return nil, fault.Transient(fault.Unschedulable, "the claim %s/%s is being deleted; remove the pods that still use it", namespace, name)
+				return nil, fault.Transient(fault.ClaimUnbound, "the claim %s/%s is being deleted; remove the pods that still use it", namespace, name)
 			}
 		case neverBound(claim) && class != "" && claim.Spec.StorageClassName != nil && *claim.Spec.StorageClassName != class:
 			// The operator has corrected the class, which a claim cannot change.

@@ -48,6 +48,7 @@ type Runner struct {
 func New(c *cluster.Cluster, cfg config.Config) *Runner {
 	return &Runner{cluster: c, config: cfg, jobs: job.Runner{
 		Cluster: c, Patience: patience, MemorySetting: "kubernetes.fetch.limits.memory", StorageSetting: "kubernetes.fetch.limits.ephemeral-storage",
+		Remedies: cluster.Remedies{Resources: "kubernetes.fetch", Placement: "spec"},
 	}}
 }
 

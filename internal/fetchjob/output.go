@@ -16,6 +16,8 @@ type Output struct {
 	Note     func(string)
 	Progress func(done, total int64)
 	Layer    func(api.Layer)
+	// Stalled is told why the pod is not starting, and nil once that has passed.
+	Stalled func(*fault.Error)
 }
 
 func (o Output) note(text string) {
@@ -26,7 +28,7 @@ func (o Output) note(text string) {
 
 // follow returns the last line of the Job's log and, if that is a failure, its fault.
 func (r *Runner) follow(ctx context.Context, live *batchv1.Job, out Output) (last api.JobLine, err error) {
-	err = r.jobs.Follow(ctx, live, job.Output{Note: out.note, Line: func(text string) bool {
+	err = r.jobs.Follow(ctx, live, job.Output{Note: out.note, Stalled: out.Stalled, Line: func(text string) bool {
 		var line api.JobLine
 		if json.Unmarshal([]byte(text), &line) != nil {
 			out.note(text) // such as a panic

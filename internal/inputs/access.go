@@ -58,7 +58,7 @@ func (in *Inputs) yataiAccess(ctx context.Context, namespace, account, secret, u
 	}
 	if err == nil && (found == nil || !credentials.Suits(uri, credentials.Secret{Data: found.Data})) {
 		var shared *corev1.Secret
-		if shared, err = in.Cluster.Secret(ctx, namespace, yataiSecret); shared != nil {
+		if shared, err = in.findSecret(ctx, namespace, yataiSecret); shared != nil {
 			secret = yataiSecret
 		}
 	}
@@ -102,7 +102,7 @@ func (in *Inputs) access(ctx context.Context, namespace, account, secret, uri st
 	}
 	for _, name := range names {
 		// One that is missing may be for something else altogether.
-		found, err := in.Cluster.Secret(ctx, namespace, name)
+		found, err := in.findSecret(ctx, namespace, name)
 		if err != nil {
 			return revision.Access{}, err
 		}
@@ -118,7 +118,7 @@ func accessBy(secret *corev1.Secret) revision.Access {
 }
 
 func (in *Inputs) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
-	secret, err := in.Cluster.Secret(ctx, namespace, name)
+	secret, err := in.findSecret(ctx, namespace, name)
 	if err == nil && secret == nil {
 		err = fault.Permanent(fault.CredentialsNotFound, "the namespace %s has no Secret %s; create it, or correct its name in the document", namespace, name)
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // RegistryFor returns a client with the logins that a revision may use: on Kubernetes
-// those of its Secrets, read afresh, and on the local target the user's own.
+// those of its namespace's Secrets, read afresh, and on the local target the user's own.
 func (in *Inputs) RegistryFor(ctx context.Context, rev *revision.Revision) (*registry.Client, error) {
 	namespace := rev.Ref.Namespace
 	logins := registry.Logins{Ambient: in.cfg.Target == config.TargetLocal}
@@ -41,25 +41,32 @@ func (in *Inputs) RegistryFor(ctx context.Context, rev *revision.Revision) (*reg
 			logins.DockerConfigs = [][]byte{found}
 		}
 	}
-	names, err := in.PullSecrets(ctx, rev)
+	names, err := in.namedPullSecrets(ctx, rev)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range names {
-		secret, err := in.Cluster.Secret(ctx, namespace, name)
-		if err != nil {
-			return nil, err
-		}
-		// As for the kubelet, one that is missing or unusable may be for another image altogether.
-		if found := dockerConfigOf(secret); found != nil && dockerconfig.Valid(found) {
+	// Which images a Dockerfile names is not known yet, and a login goes only where its entry says.
+	secrets, err := in.dockerConfigs(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	// Of entries that fit equally well the earliest wins, so those that the revision names go first.
+	for _, secret := range secrets {
+		names = append(names, secret.Name)
+	}
+	rank := func(s *corev1.Secret) int { return slices.Index(names, s.Name) }
+	slices.SortStableFunc(secrets, func(a, b *corev1.Secret) int { return cmp.Compare(rank(a), rank(b)) })
+	for _, secret := range secrets {
+		// As for the kubelet, one that is unusable may be for another image altogether.
+		if found := dockerConfigOf(secret); dockerconfig.Valid(found) {
 			logins.DockerConfigs = append(logins.DockerConfigs, found)
 		}
 	}
 	return in.Registry.As(logins), nil
 }
 
-// PullSecrets names the imagePullSecrets of a revision's podTemplate and then of its ServiceAccount. They may not exist.
-func (in *Inputs) PullSecrets(ctx context.Context, rev *revision.Revision) ([]string, error) {
+// namedPullSecrets names the imagePullSecrets of a revision's podTemplate and then of its ServiceAccount. They may not exist.
+func (in *Inputs) namedPullSecrets(ctx context.Context, rev *revision.Revision) ([]string, error) {
 	if in.Cluster == nil {
 		return nil, nil
 	}
@@ -92,7 +99,7 @@ func (in *Inputs) pushConfig(ctx context.Context, namespace string, push spec.Pu
 	unusable := func(format string, args ...any) ([]byte, error) {
 		return nil, fault.Permanent(fault.CredentialsNotFound, "build.push.secret: "+format, args...)
 	}
-	secret, err := in.Cluster.Secret(ctx, namespace, push.Secret)
+	secret, err := in.findSecret(ctx, namespace, push.Secret)
 	if err != nil {
 		return nil, err
 	}

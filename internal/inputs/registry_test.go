@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -36,6 +37,9 @@ func newRegistryFixture(t *testing.T) *registryFixture {
 	f := &registryFixture{T: t, cfg: config.Default(), private: rt.Start(t)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		object, ok := f.objects.Load(r.URL.Path)
+		if strings.HasSuffix(r.URL.Path, "/secrets") {
+			object, ok = f.list(r.URL.Path, strings.TrimPrefix(r.URL.Query().Get("fieldSelector"), "type=")), true
+		}
 		if !ok {
 			http.NotFound(w, r)
 			return
@@ -49,6 +53,16 @@ func newRegistryFixture(t *testing.T) *registryFixture {
 	// The process's own login, which only the local target may use.
 	t.Setenv("DOCKER_CONFIG", filepath.Dir(f.write("config.json", `{"auths": `+f.entry(f.private.Config.Password)+`}`)))
 	return f
+}
+
+func (f *registryFixture) list(path, kind string) corev1.SecretList {
+	list := corev1.SecretList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}, Items: []corev1.Secret{}}
+	for at, object := range f.objects.Range {
+		if secret, ok := object.(corev1.Secret); ok && at == path+"/"+secret.Name && string(secret.Type) == kind {
+			list.Items = append(list.Items, secret)
+		}
+	}
+	return list
 }
 
 func (f *registryFixture) write(name, content string) string {
@@ -65,7 +79,8 @@ func (f *registryFixture) entry(password string) string {
 
 func (f *registryFixture) secret(name string, kind corev1.SecretType, key, value string) {
 	f.objects.Store("/api/v1/namespaces/a/secrets/"+name, corev1.Secret{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, Type: kind, Data: map[string][]byte{key: []byte(value)},
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Name: name},
+		Type: kind, Data: map[string][]byte{key: []byte(value)},
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -124,18 +123,14 @@ func (w watch) awaitLoss(ctx context.Context) {
 // ended explains a container that stopped without giving its outcome, as only an init container that succeeded may.
 func (w watch) ended(pod *corev1.Pod) error {
 	end := w.status(pod).State.Terminated
-	containers, setting := pod.Spec.Containers, w.MemorySetting
-	if w.isInit {
-		containers, setting = pod.Spec.InitContainers, w.InitMemorySetting
-	}
-	c := containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == w.container })]
-	switch limit := c.Resources.Limits.Memory(); {
+	c := cluster.Container(pod, w.container)
+	switch {
 	case w.isInit && end.ExitCode == 0:
 		return nil
-	case end.Reason == "OOMKilled" && limit.IsZero():
-		return fault.Transient(fault.OutOfMemory, "the node of %s ran out of memory; set %s", describe(w.job), setting)
+	case end.Reason == "OOMKilled" && w.isInit:
+		return cluster.OutOfMemory(describe(w.job), c, w.InitMemorySetting)
 	case end.Reason == "OOMKilled":
-		return fault.Permanent(fault.OutOfMemory, "%s ran out of memory at its limit of %s; raise %s", describe(w.job), limit, setting)
+		return cluster.OutOfMemory(describe(w.job), c, w.MemorySetting)
 	case end.Reason == "StartError":
 		return fault.Transient(fault.CommandNotFound, "%s cannot start: %s; check the image %s", describe(w.job), cluster.Clause(end.Message), c.Image)
 	}

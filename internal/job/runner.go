@@ -25,8 +25,8 @@ type Runner struct {
 	MemorySetting, InitMemorySetting string
 	// StorageSetting names what sets the limit of ephemeral storage.
 	StorageSetting string
-	// PlacementSetting names what places the pod, if not spec.podTemplate.
-	PlacementSetting string
+	// Remedies names what sizes and places the pod.
+	Remedies cluster.Remedies
 	// SecurityAdvice says what to do if Pod Security refuses the pod. With it, that is not waited out.
 	SecurityAdvice string
 }
@@ -35,8 +35,16 @@ type Runner struct {
 type Output struct {
 	// Note is told why the pod is not starting.
 	Note func(string)
+	// Stalled, which may be nil, is told the same for as long as it holds, and then nil.
+	Stalled func(*fault.Error)
 	// Line takes each line of the log, and reports whether it held the outcome.
 	Line func(string) (last bool)
+}
+
+func (o Output) stalled(obstacle *fault.Error) {
+	if o.Stalled != nil {
+		o.Stalled(obstacle)
+	}
 }
 
 // Ensure makes the Job, or finds the one of its name that another worker made.
@@ -93,7 +101,7 @@ func (r Runner) follow(ctx context.Context, job *batchv1.Job, out Output) error 
 	spec := job.Spec.Template.Spec
 	for i, c := range slices.Concat(spec.InitContainers, spec.Containers[:1]) {
 		w := watch{Runner: r, job: job, container: c.Name, isInit: i < len(spec.InitContainers)}
-		pod, err := w.awaitStart(ctx, out.Note)
+		pod, err := w.awaitStart(ctx, out)
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,8 @@ import (
 const explainEvery = time.Second
 
 // awaitStart returns the Job's pod once its container has a log.
-func (w watch) awaitStart(ctx context.Context, note func(string)) (*corev1.Pod, error) {
+func (w watch) awaitStart(ctx context.Context, out Output) (*corev1.Pod, error) {
+	defer out.stalled(nil)
 	job, began := w.job, time.Now()
 	explained, told := began, map[string]bool{}
 	var obstacle *fault.Error
@@ -41,9 +42,10 @@ func (w watch) awaitStart(ctx context.Context, note func(string)) (*corev1.Pod, 
 			if obstacle = w.obstacle(ctx, pod); obstacle != nil && obstacle.Kind == fault.KindPermanent {
 				return nil, obstacle
 			}
+			out.stalled(obstacle)
 			if obstacle != nil && !told[obstacle.Error()] {
 				told[obstacle.Error()] = true
-				note(obstacle.Error())
+				out.Note(obstacle.Error())
 			}
 		}
 		if time.Since(began) >= w.Patience {
@@ -85,19 +87,11 @@ func (w watch) obstacle(ctx context.Context, pod *corev1.Pod) *fault.Error {
 			return fault.Permanent(fault.PodRefused, "the pod of %s violates PodSecurity%s; %s", describe(w.job), rule, w.SecurityAdvice)
 		}
 		if why != "" {
-			return fault.Transient(fault.PodRefused,
-				"the cluster refuses the pod of %s: %s; create what is missing, or correct the namespace's quota or policy", describe(w.job), why)
+			return w.Remedies.Refused("the pod of "+describe(w.job), why)
 		}
 		return nil
 	}
-	if problem := w.Cluster.VolumeProblem(ctx, pod); problem != nil {
-		return problem
-	}
-	if why := cluster.Unschedulable(pod); why != "" {
-		return fault.Transient(fault.Unschedulable, "no node can run pod %s: %s; check the placement in %s, or add a node that fits",
-			pod.Name, why, cmp.Or(w.PlacementSetting, "spec.podTemplate"))
-	}
-	return cluster.WaitingProblem("pod "+pod.Name, w.status(pod))
+	return cmp.Or(w.Cluster.HiddenObstacle(ctx, pod), w.Remedies.Unschedulable(pod), cluster.WaitingProblem(pod, w.status(pod)))
 }
 
 // status is the container's, and zero before it has one.

@@ -38,8 +38,8 @@ func (c *Client) tenantEndpoint(l Logins) *endpoint {
 	e := &endpoint{
 		logins:        l.find,
 		outage:        fault.SourceUnavailable,
-		loginHint:     "check the name, and the login for it in the imagePullSecrets or build.push.secret",
-		anonymousHint: "it was asked without credentials, so check the name, or name a Docker config Secret for it in the ServiceAccount's imagePullSecrets or in build.push.secret",
+		loginHint:     "check the name, and the login for it in the namespace's Docker config Secrets, of which imagePullSecrets and build.push.secret come first",
+		anonymousHint: "it was asked without credentials, so check the name, or put a Docker config Secret for it in the namespace, as for imagePullSecrets",
 		plainHint:     "have the operator list it in registry.plainHosts, or set build.push.plainHTTP if the image is pushed there",
 	}
 	if l.Ambient {

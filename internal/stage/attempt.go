@@ -113,18 +113,22 @@ func (l *loop) run(ctx context.Context, claim *state.Claim, work *Work) (commit 
 	return l.handler.Run(ctx, work)
 }
 
-// saveLog lets `slipway logs` show what a long run has said so far, such as why its Job does not start.
+// saveLog lets `slipway logs` show what a long run has said so far, and `slipway status` why its Job does not start.
 func (l *loop) saveLog(ctx context.Context, claim *state.Claim, work *Work) {
+	var shown state.Problem
 	for saved := work.Task.Log; Sleep(ctx, saveLogEvery); {
-		lines := work.Lines()
-		if !slices.Equal(lines, saved) && l.Commit(ctx, func(tx *state.Tx) error {
+		lines, obstacle := work.Lines(), work.obstacle()
+		if (!slices.Equal(lines, saved) || obstacle != shown) && l.Commit(ctx, func(tx *state.Tx) error {
 			if task := tx.Task(work.Task.ID); task != nil {
 				task.Log = lines
+				if obstacle != shown {
+					task.Status.Reason, task.Status.Message = obstacle.Reason, obstacle.Message
+				}
 				tx.PutTask(task)
 			}
 			return tx.Fence(claim)
 		}) == nil {
-			saved = lines
+			saved, shown = lines, obstacle
 		}
 	}
 }

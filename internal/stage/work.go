@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/bus"
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/state"
 )
 
@@ -27,6 +29,7 @@ type Work struct {
 	mu        sync.Mutex
 	log       state.Log
 	reported  time.Time
+	obstacles []*fault.Error
 }
 
 func newWork(env Env, task *state.Task, stepAside func()) *Work {
@@ -64,6 +67,30 @@ func (w *Work) Progress(done, total int64) {
 	}
 	w.reported = time.Now()
 	w.bus.Report(w.Task.ID.Ref, api.Progress{Revision: w.Task.ID.Revision, Stage: w.Task.ID.Stage, Done: done, Total: total})
+}
+
+// Stalled returns a function with which one part of the work says what holds it up,
+// and with nil that nothing does. Status shows the first that is held up while the stage runs.
+func (w *Work) Stalled() func(*fault.Error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	part := len(w.obstacles)
+	w.obstacles = append(w.obstacles, nil)
+	return func(obstacle *fault.Error) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.obstacles[part] = obstacle
+	}
+}
+
+// obstacle is zero if nothing is held up.
+func (w *Work) obstacle() state.Problem {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if f := cmp.Or(w.obstacles...); f != nil {
+		return state.Problem{Reason: f.Reason, Message: state.Clip(f.Error())}
+	}
+	return state.Problem{}
 }
 
 // Lines is the end of the stage's log.

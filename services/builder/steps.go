@@ -100,7 +100,7 @@ func (j *job) runSteps(ctx context.Context, b engine.Build, inputs string) (revi
 		return revision.Image{}, err
 	}
 	log := j.newLog()
-	made, err := run.Build(ctx, b, engine.Output{Log: log.line, Progress: j.work.Progress})
+	made, err := run.Build(ctx, b, engine.Output{Log: log.line, Progress: j.work.Progress, Stalled: j.work.Stalled()})
 	log.keep(ctx)
 	if err == nil {
 		_, digest, _ := strings.Cut(made.Ref, "@")

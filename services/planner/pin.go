@@ -106,7 +106,7 @@ func (p *pinner) pin(ctx context.Context) []*fault.Error {
 			p.adopt(m, model)
 		}
 	}
-	// A Bento's models, a Dockerfile's images and a ServiceAccount's Secrets are known only now.
+	// A Bento's models, and a Dockerfile's images, are known only now.
 	if err := p.findSecrets(ctx); err != nil {
 		failures = append(failures, fault.Of(err))
 	}

@@ -35,8 +35,8 @@ func imageOf(s spec.ServiceSpec) string {
 // pinImage fixes all that decides the image, unless the draft keeps an image that was built.
 func (p *pinner) pinImage(ctx context.Context) (err error) {
 	s, pins := p.draft.Document.Spec, &p.draft.Pins
-	if p.draft.PullSecrets, err = p.inputs.PullSecrets(ctx, p.asked); err != nil || p.draft.Code != nil {
-		return err
+	if p.draft.Code != nil {
+		return nil
 	}
 	if s.Build != nil {
 		pins.Platform = cmp.Or(s.Build.Platform, pins.Platform)

@@ -45,7 +45,7 @@ func (s seeder) seed(ctx context.Context, w *stage.Work, rev *revision.Revision)
 	group.SetLimit(modelsAtOnce)
 	for i, m := range specs {
 		j := &job{seeder: s, work: w, rev: rev, model: m, out: fetchjob.Output{
-			Progress: progress.of(i), Note: func(line string) { w.Notef("model %s: %s", m.Name, line) },
+			Progress: progress.of(i), Stalled: w.Stalled(), Note: func(line string) { w.Notef("model %s: %s", m.Name, line) },
 		}}
 		group.Go(func() (err error) {
 			if outcomes[i], err = j.deliver(groupCtx); err == nil {

@@ -88,9 +88,9 @@ func TestAJobSaysWhyItsPodDoesNotStart(t *testing.T) {
 		"node affinity/selector":            func(_ *space, pod *corev1.PodSpec) { pod.NodeSelector = map[string]string{"gpu": "none"} },
 		"cannot be pulled":                  func(_ *space, pod *corev1.PodSpec) { pod.Containers[0].Image += "-absent" },
 		`serviceaccount "absent" not found`: func(_ *space, pod *corev1.PodSpec) { pod.ServiceAccountName = "absent" },
-		`secret "absent" not found`:         mount(corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "absent"}}),
+		"/absent, which volume v":           mount(corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "absent"}}),
 		"unbound is not bound":              mount(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "unbound"}}),
-		"quota: none": func(s *space, _ *corev1.PodSpec) {
+		"the quota none has no room": func(s *space, _ *corev1.PodSpec) {
 			s.create(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {pods: 0}}}`)
 			testkit.Eventually(s.t, "the quota to hold", func() error {
 				quota := must(cluster.Decode[corev1.ResourceQuota](must(s.core("resourcequotas").Get(s.t.Context(), "none", metav1.GetOptions{}))))

@@ -48,7 +48,8 @@ func (e Engine) Build(ctx context.Context, b engine.Build, out engine.Output) (r
 	}
 	jobs := job.Runner{
 		Cluster: e.Inputs.Cluster, Patience: patience, MemorySetting: inpod.MemorySetting, InitMemorySetting: "kubernetes.fetch.limits.memory",
-		PlacementSetting: "build.job", StorageSetting: "build.job.resources.limits.ephemeral-storage",
+		StorageSetting: "build.job.resources.limits.ephemeral-storage",
+		Remedies:       cluster.Remedies{Resources: "build.job.resources", Placement: "build.job"},
 		SecurityAdvice: fmt.Sprintf("the engine %s needs the Pod Security level %s, so label the namespace pod-security.kubernetes.io/enforce=%[2]s, "+
 			"or set build.engine to one that needs less: kaniko needs baseline, and %s runs no pod", e.Kind.Name, e.Kind.level, spec.EngineDaemon),
 	}
@@ -117,7 +118,7 @@ func follow(ctx context.Context, jobs job.Runner, live *batchv1.Job, timeout tim
 			out.Log(text)
 		}
 	}
-	err = jobs.Follow(timed, live, job.Output{Note: say, Line: func(text string) bool {
+	err = jobs.Follow(timed, live, job.Output{Note: say, Stalled: out.Stalled, Line: func(text string) bool {
 		if last = (api.JobLine{}); json.Unmarshal([]byte(text), &last) != nil {
 			say(text) // such as a panic
 			return false

@@ -87,6 +87,7 @@ func (t *Target) Sync(ctx context.Context, goal target.Goal) (target.Report, err
 		gone, err := t.takeDown(ctx, goal.Ref, goal.Order)
 		return target.Report{Ready: gone}, err
 	}
+	t.provideSecrets(ctx, goal)
 	return guarded(ctx, t, goal.Ref, goal.Order, func(ctx context.Context, v *view) (target.Report, error) {
 		return t.sync(ctx, goal, v)
 	})
@@ -104,7 +105,11 @@ func (t *Target) Remove(ctx context.Context, ref events.Ref, order revision.Orde
 	if err != nil {
 		return false, cluster.Unavailable(err)
 	}
-	return len(pods) == 0, nil
+	if len(pods) > 0 {
+		return false, nil
+	}
+	err = t.secrets.Withdraw(ctx, ref)
+	return err == nil, err
 }
 
 // takeDown deletes what serves. It leaves Jobs alone, since a newer revision may be seeding.

@@ -46,6 +46,7 @@ func (t *Target) Start(ctx context.Context, changed func(events.Ref)) error {
 	for _, resource := range optional() {
 		t.watches.Go(func() { t.watchWhileServed(watching, resource, changed) })
 	}
+	t.watches.Go(func() { t.secrets.Keep(watching, t.log, changed) })
 	if !cache.WaitFor(starting, "", synced...) {
 		t.Close()
 		return cluster.Unavailable(starting.Err())
