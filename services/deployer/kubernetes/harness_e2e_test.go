@@ -46,9 +46,8 @@ func required(t *testing.T, variable string) string {
 func newHarness(t *testing.T, name string) *harness {
 	t.Helper()
 	t.Parallel()
-	cfg := config.Default()
-	cfg.Kubernetes.Kubeconfig = required(t, "E2E_KUBECONFIG")
-	h := &harness{Target: must(New(cfg, zerolog.Nop())), t: t, changed: make(chan struct{}, 1)}
+	h := &harness{t: t, changed: make(chan struct{}, 1)}
+	h.open()
 
 	namespaces := h.cluster.Client.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces"))
 	namespace := must(namespaces.Create(t.Context(), decode(`{"apiVersion":"v1","kind":"Namespace","metadata":{"generateName":"e2e-"}}`), metav1.CreateOptions{}))
@@ -58,8 +57,18 @@ func newHarness(t *testing.T, name string) *harness {
 		}
 	})
 	h.ref = events.ModelService(namespace.GetName(), name)
+	h.start()
+	return h
+}
 
-	err := h.Start(t.Context(), func(ref events.Ref) {
+func (h *harness) open() {
+	cfg := config.Default()
+	cfg.Kubernetes.Kubeconfig = required(h.t, "E2E_KUBECONFIG")
+	h.Target = must(New(cfg, zerolog.Nop()))
+}
+
+func (h *harness) start() {
+	err := h.Start(h.t.Context(), func(ref events.Ref) {
 		if ref == h.ref {
 			select {
 			case h.changed <- struct{}{}:
@@ -68,10 +77,9 @@ func newHarness(t *testing.T, name string) *harness {
 		}
 	})
 	if err != nil {
-		t.Fatal(err)
+		h.t.Fatal(err)
 	}
-	t.Cleanup(h.Close)
-	return h
+	h.t.Cleanup(h.Close)
 }
 
 func decode(text string) *unstructured.Unstructured {

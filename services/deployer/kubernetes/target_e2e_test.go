@@ -8,16 +8,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cluster"
@@ -56,47 +52,17 @@ func TestClusterPutsBackWhatIsDeletedOrEdited(t *testing.T) {
 	}
 }
 
-// applyCounter counts the applies that are sent. The API server hides those that change nothing.
-type applyCounter struct {
-	dynamic.Interface
-	applies atomic.Int32
-}
-
-type countedResource struct {
-	dynamic.NamespaceableResourceInterface
-	applies *atomic.Int32
-}
-
-type countedNamespace struct {
-	dynamic.ResourceInterface
-	applies *atomic.Int32
-}
-
-func (c *applyCounter) Resource(r schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
-	return countedResource{c.Interface.Resource(r), &c.applies}
-}
-
-func (c countedResource) Namespace(name string) dynamic.ResourceInterface {
-	return countedNamespace{c.NamespaceableResourceInterface.Namespace(name), c.applies}
-}
-
-func (c countedNamespace) Apply(ctx context.Context, name string, object *unstructured.Unstructured, o metav1.ApplyOptions, sub ...string) (*unstructured.Unstructured, error) {
-	c.applies.Add(1)
-	return c.ResourceInterface.Apply(ctx, name, object, o, sub...)
-}
-
 func TestClusterKeepsScaleAndWritesNothingNeedlessly(t *testing.T) {
 	h := newHarness(t, "web")
-	counter := &applyCounter{Interface: h.cluster.Client.Dynamic}
-	h.cluster.Client.Dynamic = counter
+	counter := h.counted()
 	first := h.revision(1, "one")
 	first.Document.Spec.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("0.001")}}
 	h.until(goalOf(first, nil), ready)
 
 	h.patch(cluster.Deployments, `{"spec":{"replicas":2}}`, "scale")
-	before := counter.applies.Load()
-	if report := h.until(goalOf(first, first), ready); report.Wanted != 2 || before == 0 || counter.applies.Load() != before {
-		t.Errorf("after scaling: %+v, with %d applies after %d", report, counter.applies.Load(), before)
+	before := counter.writes.Load()
+	if report := h.until(goalOf(first, first), ready); report.Wanted != 2 || before == 0 || counter.writes.Load() != before {
+		t.Errorf("after scaling: %+v, with %d applies after %d", report, counter.writes.Load(), before)
 	}
 
 	pods := h.podNames()
@@ -232,7 +198,7 @@ func TestClusterNamesWhyARolloutIsStuck(t *testing.T) {
 			s.Resources, s.Command = memory("32Mi"), []string{"sh", "-c", "sleep 1; exec dd if=/dev/zero of=/dev/null bs=256M count=1"}
 		}},
 		{fault.PodRefused, "absent", func(_ *revision.Revision, s *spec.ServiceSpec) { s.ServiceAccountName = "absent" }},
-		{fault.PodRefused, `secret "absent"`, func(_ *revision.Revision, s *spec.ServiceSpec) {
+		{fault.SecretNotFound, "spec.envFrom", func(_ *revision.Revision, s *spec.ServiceSpec) {
 			s.PodTemplate = []byte(`{"spec":{"containers":[{"name":"server","envFrom":[{"secretRef":{"name":"absent"}}]}]}}`)
 		}},
 		{fault.RouteNotAccepted, "not in force", func(r *revision.Revision, _ *spec.ServiceSpec) { r.Route.ClassName = "absent" }},
