@@ -56,7 +56,13 @@ func TestBadInputEndsWithItsCauseAndHoldsUpNothing(t *testing.T) {
 		{events.RequestPatched, object{"spec": object{"replica": 2}}, 422, fault.InvalidDocument, "replicas"},
 		{events.RequestRolledBack, object{"revision": 1}, 422, fault.InvalidRequest, "revision"},
 		{events.RequestReplayed, object{"stage": "paint"}, 422, fault.InvalidRequest, "paint"},
-		{events.RequestPromoted, nil, 422, fault.Unsupported, "request-promoted"},
+		{events.RequestPromoted, nil, 422, fault.InvalidRequest, "no canary"},
+		{events.RequestScaled, object{}, 422, fault.InvalidRequest, "replicas"},
+		{events.RequestScaled, object{"replicas": -1}, 422, fault.InvalidRequest, "from 0"},
+		{events.RequestScaled, object{"replicas": "two"}, 422, fault.InvalidRequest, "replicas"},
+		{events.RequestRestarted, object{"now": true}, 422, fault.InvalidRequest, "now"},
+		{events.RequestStopped, []int{1}, 422, fault.InvalidRequest, "{}"},
+		{events.RequestStarted, object{"replicas": 2}, 422, fault.InvalidRequest, "replicas"},
 		{events.ImageBuilt, object{"revision": 1, "image": "evil"}, 422, fault.InvalidEvent, "key"},
 	} {
 		id := fmt.Sprint("nats-", i)
