@@ -63,12 +63,13 @@ func TestAJobTakesTheServicesPlaceAndNothingElseOfItsPod(t *testing.T) {
 	rev := sample(1)
 	rev.Document.Spec.ServiceAccountName = "reader"
 	rev.Document.Spec.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1"), "cpu": resource.MustParse("1")}}
+	rev.Document.Spec.NodeSelector, rev.Document.Spec.PriorityClassName = map[string]string{"zone": "a", "pool": "cpu"}, "low"
 	rev.Document.Spec.PodTemplate = []byte(`{"metadata": {"labels": {"sidecar.istio.io/inject": "true", "app": "iris"}}, "spec": {
 		"nodeSelector": {"pool": "gpu"}, "tolerations": [{"key": "spot"}], "affinity": {"nodeAffinity": {}, "podAntiAffinity": {}},
 		"containers": [{"name": "proxy"}], "volumes": [{"name": "v"}]}}`)
 	template := jobFor(rev, "a").Spec.Template
 	pod := template.Spec
-	if pod.ServiceAccountName != "reader" || pod.NodeSelector["pool"] != "gpu" || pod.Affinity.NodeAffinity == nil {
+	if pod.ServiceAccountName != "reader" || pod.NodeSelector["pool"] != "gpu" || pod.NodeSelector["zone"] != "a" || pod.PriorityClassName != "low" || pod.Affinity.NodeAffinity == nil {
 		t.Errorf("placement: %v", pod)
 	}
 	if len(pod.Tolerations) != 2 || pod.Tolerations[0].Key != "spot" || pod.Tolerations[1].Key != "nvidia.com/gpu" {

@@ -17,6 +17,7 @@ import (
 // withModels seeds each model as 1 MiB, with a digest that spells its name.
 func withModels(models ...spec.Model) *revision.Revision {
 	rev := sample()
+	rev.Image.User = "1000" // so that it gets no volume for a home
 	rev.Document.Spec.Models, rev.Models = models, nil
 	for _, m := range models {
 		rev.Models = append(rev.Models, revision.Model{Name: m.Name, Digest: "sha256:" + m.Name, From: revision.Files{URI: m.URI, Listing: "L", Bytes: 1 << 20}})

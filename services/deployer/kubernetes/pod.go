@@ -100,7 +100,7 @@ func renderServer(s spec.ServiceSpec, image string) corev1.Container {
 		Image:          image,
 		Command:        s.Command,
 		Args:           s.Args,
-		Env:            withEnv(append([]corev1.EnvVar{{Name: "PORT", Value: strconv.Itoa(int(s.Port))}}, modelEnv(s)...), s.Env),
+		Env:            serverEnv(s),
 		EnvFrom:        s.EnvFrom,
 		VolumeMounts:   slices.Clone(s.VolumeMounts),
 		Ports:          []corev1.ContainerPort{{Name: portName, ContainerPort: s.Port, Protocol: corev1.ProtocolTCP}},
@@ -125,6 +125,10 @@ func readiness(s spec.ServiceSpec) corev1.ProbeHandler {
 		return corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: s.Port, Service: new(strings.TrimPrefix(s.ReadyPath, "/"))}}
 	}
 	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: s.ReadyPath, Port: intstr.FromString(portName)}}
+}
+
+func serverEnv(s spec.ServiceSpec) []corev1.EnvVar {
+	return withEnv(append([]corev1.EnvVar{{Name: "PORT", Value: strconv.Itoa(int(s.Port))}}, modelEnv(s)...), s.Env)
 }
 
 // modelEnv says where the models are.

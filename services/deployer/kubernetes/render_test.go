@@ -161,7 +161,7 @@ func TestPodTemplateIsMergedOverThePod(t *testing.T) {
 	}
 	server := pod.Spec.Containers[0]
 	order := slices.Concat(names(pod.Spec.InitContainers), names(pod.Spec.Containers), names(server.Env))
-	if got := strings.Join(order, " "); got != "fetch-base-weights convert server proxy PORT MODEL_DIR MODEL_DIR_BASE_WEIGHTS LOG_LEVEL EXTRA" {
+	if got := strings.Join(order, " "); got != "fetch-base-weights convert server proxy HOME USER PORT MODEL_DIR MODEL_DIR_BASE_WEIGHTS LOG_LEVEL EXTRA" {
 		t.Errorf("order: %s", got)
 	}
 	if pod.Spec.NodeSelector["gpu"] != "yes" || server.Image != rev.Image.Ref || len(server.VolumeMounts) != 1 {

@@ -22,12 +22,13 @@ spec:
       slipway.dev/name: iris
   strategy:
     rollingUpdate:
+      maxSurge: 25%
       maxUnavailable: 0
     type: RollingUpdate
   template:
     metadata:
       annotations:
-        slipway.dev/template: 598f6ad9a321aaa49c3a
+        slipway.dev/template: ec3fa6c306fad255a3b0
       labels:
         app.kubernetes.io/managed-by: slipway
         slipway.dev/kind: modelservice
@@ -40,6 +41,10 @@ spec:
         command:
         - /app/server
         env:
+        - name: HOME
+          value: /home/slipway
+        - name: USER
+          value: slipway
         - name: PORT
           value: "8080"
         - name: MODEL_DIR
@@ -65,11 +70,21 @@ spec:
           periodSeconds: 1
           timeoutSeconds: 3
         resources: {}
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          runAsGroup: 65532
+          runAsNonRoot: true
+          runAsUser: 65532
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - mountPath: /mnt/models/base-weights
           name: model-base-weights
           readOnly: true
+        - mountPath: /home/slipway
+          name: slipway-home-server
       enableServiceLinks: false
       imagePullSecrets:
       - name: registry
@@ -96,6 +111,9 @@ spec:
           capabilities:
             drop:
             - ALL
+          runAsGroup: 65532
+          runAsNonRoot: true
+          runAsUser: 65532
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - mountPath: /mnt/model
@@ -103,6 +121,10 @@ spec:
         - mountPath: /var/run/slipway/registry
           name: slipway-registry
           readOnly: true
+      securityContext:
+        seccompProfile:
+          type: RuntimeDefault
+      terminationGracePeriodSeconds: 125
       volumes:
       - name: slipway-registry
         secret:
@@ -113,6 +135,8 @@ spec:
           secretName: registry
       - emptyDir: {}
         name: model-base-weights
+      - emptyDir: {}
+        name: slipway-home-server
 ---
 apiVersion: v1
 kind: Service
@@ -137,6 +161,34 @@ spec:
     app.kubernetes.io/managed-by: slipway
     slipway.dev/kind: modelservice
     slipway.dev/name: iris
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  annotations:
+    slipway.dev/order: "4.7"
+    slipway.dev/revision: "3"
+  labels:
+    app.kubernetes.io/managed-by: slipway
+    slipway.dev/kind: modelservice
+    slipway.dev/name: iris
+    team: a
+  name: iris
+  namespace: team-a
+spec:
+  maxUnavailable: 1
+  selector:
+    matchExpressions:
+    - key: slipway.dev/kind
+      operator: In
+      values:
+      - modelservice
+      - modelservice.canary
+      - modelservice.splitter
+    matchLabels:
+      app.kubernetes.io/managed-by: slipway
+      slipway.dev/name: iris
+  unhealthyPodEvictionPolicy: AlwaysAllow
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
