@@ -84,7 +84,7 @@ func TestAnInitializerGetsTheURIAndTheSecretAsItsEnvironment(t *testing.T) {
 	if c.Image != "hdfs-image" || !slices.Equal(c.Args, []string{"hdfs://m/$$(KEY)", c.VolumeMounts[0].MountPath}) || c.EnvFrom[0].SecretRef.Name != "keys" {
 		t.Errorf("initializer %v", c)
 	}
-	if len(pod.Volumes) != 1 || pod.Containers[0].VolumeMounts[0].Name != c.VolumeMounts[0].Name {
+	if len(pod.Volumes) != 2 || pod.Containers[0].VolumeMounts[0].Name != c.VolumeMounts[0].Name || *c.SecurityContext.RunAsUser != 1000 {
 		t.Errorf("pod %v", pod)
 	}
 }

@@ -164,7 +164,7 @@ func TestPodTemplateIsMergedOverThePod(t *testing.T) {
 	if got := strings.Join(order, " "); got != "fetch-base-weights convert server proxy HOME USER PORT MODEL_DIR MODEL_DIR_BASE_WEIGHTS LOG_LEVEL EXTRA" {
 		t.Errorf("order: %s", got)
 	}
-	if pod.Spec.NodeSelector["gpu"] != "yes" || server.Image != rev.Image.Ref || len(server.VolumeMounts) != 1 {
+	if pod.Spec.NodeSelector["gpu"] != "yes" || server.Image != rev.Image.Ref || len(server.VolumeMounts) != 2 {
 		t.Errorf("merged: %+v", pod.Spec)
 	}
 	if p, h := server.ReadinessProbe, server.Lifecycle.PreStop; p.GRPC == nil || p.HTTPGet != nil || h.Exec == nil || h.Sleep != nil {

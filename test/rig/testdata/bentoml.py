@@ -8,6 +8,7 @@ import importlib
 import json
 import os
 import re
+import signal
 import sys
 import types
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -89,4 +90,5 @@ def main():
     server = ThreadingHTTPServer((args.host, args.port), Handler)
     server.service = instance
     print(f"Serving {name} on {args.host}", flush=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     server.serve_forever()
