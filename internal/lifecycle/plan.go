@@ -15,7 +15,7 @@ func Start(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.
 	isNew := adopt(tx, svc, rev, req, plan, nil)
 	// A revision that only changes a canary's share takes its replicas over.
 	if svc.RollingOut() && (!svc.Held() || rev.RollbackOf > 0 || !rev.Document.Spec.Deploys() || !rev.SamePod(tx.Revision(svc.Ref, svc.Goal))) {
-		svc.SetGoal(svc.Serving)
+		restore(tx, svc)
 	}
 	supersede(tx, svc, fault.Superseded, fmt.Sprintf("revision %d took its place", rev.Number))
 	svc.Planned = rev.Number

@@ -44,8 +44,16 @@ func Stalled(tx *state.Tx, rev *revision.Revision, f *fault.Error) {
 // RolloutFailed gives up on the goal, and has the serving revision restored.
 func RolloutFailed(tx *state.Tx, svc *state.Service, rev *revision.Revision, f *fault.Error, replicaLog []string) {
 	conclude(tx, rev, events.StageDeploy, rev.Stages[events.StageDeploy], deployLog(tx, rev).Append(replicaLog...), f)
-	svc.SetGoal(svc.Serving)
+	restore(tx, svc)
 	announceFailure(tx, svc, rev, events.StageDeploy)
+}
+
+// restore makes the serving revision the goal again. A scale that came during the rollout holds for it too.
+func restore(tx *state.Tx, svc *state.Service) {
+	svc.SetGoal(svc.Serving)
+	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && svc.Running.Scale != nil {
+		svc.Running.Scale.InPlaceOf = *serving.Spec().Replicas
+	}
 }
 
 // Settled records that the goal has all the replicas that it should, which may

@@ -157,3 +157,19 @@ func TestOperationsByLabelAndSentTogether(t *testing.T) {
 		t.Errorf("the rejection is %s", e.body)
 	}
 }
+
+func TestAScaleDuringARolloutHoldsWhenThatIsSuperseded(t *testing.T) {
+	t.Parallel()
+	y := newYard(t)
+	y.apply(0, y.doc("iris", "a"))
+	stuck := y.doc("iris", "b")
+	stuck.Spec.Replicas, stuck.Spec.ReadyPath = new(int32(2)), "/never"
+	y.submit(stuck)
+	y.Await("iris", "the rollout", func(s api.Status) bool {
+		return s.Revision == 2 && s.Stages[events.StageDeploy].Reason != ""
+	})
+	y.Exits(0, "scale", "iris", "3", "--no-wait")
+	y.awaitServers(1 + 3)
+	wantStatus(t, y.Outcome(0, "rollback", "iris"), api.PhaseReady, 3)
+	y.awaitServers(3)
+}
