@@ -22,7 +22,7 @@ var (
 
 var (
 	// pullPreamble is the runtime's chain of callers, each of which repeats the image's name.
-	pullPreamble = regexp.MustCompile(`^.*failed to (pull and unpack image|resolve reference) "[^"]*": `)
+	pullPreamble = regexp.MustCompile(`^.*failed to (pull and unpack image "[^"]*"|resolve reference "[^"]*"|resolve image): `)
 	// urlQuery may hold the signature of a registry's storage.
 	urlQuery   = regexp.MustCompile(`(https?://[^\s"?]+)\?[^\s"]*`)
 	pullDenied = regexp.MustCompile(`(?i)unauthorized|forbidden|denied|authoriz|no basic auth`)
