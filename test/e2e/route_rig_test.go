@@ -23,7 +23,8 @@ spec: {controllerName: traefik.io/gateway-controller}}`, s.ref.Namespace)
 	must(s.cluster.Client.Dynamic.Resource(gateways).Namespace(s.ref.Namespace).Create(s.t.Context(), &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "gateway.networking.k8s.io/v1", "kind": "Gateway", "metadata": map[string]any{"name": "web"},
 		"spec": map[string]any{"gatewayClassName": s.ref.Namespace, "listeners": []any{
-			map[string]any{"name": "web", "protocol": "HTTP", "port": int64(80), "hostname": "*." + s.ref.Namespace + ".test"},
+			map[string]any{"name": "web", "protocol": "HTTP", "port": int64(80), "hostname": "*." + s.ref.Namespace + ".test",
+				"allowedRoutes": map[string]any{"namespaces": map[string]any{"from": "All"}}},
 		}},
 	}}, metav1.CreateOptions{}))
 	return "gateway: web"
@@ -45,4 +46,9 @@ func (s *space) gatewayOfNamespace() (url string) {
 		return nil
 	})
 	return url
+}
+
+// traefikClass makes an IngressClass of Traefik's with the namespace's name.
+func (s *space) traefikClass() {
+	s.createGlobal(`{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: %s}, spec: {controller: traefik.io/ingress-controller}}`, s.ref.Namespace)
 }
