@@ -138,7 +138,9 @@ func (p *pass) settleCanary(ctx context.Context, s share, report *target.Report)
 			return nil
 		}
 	}
-	if slices.ContainsFunc(p.pods, func(pod *corev1.Pod) bool { return kube.PartOf(pod) != kube.Stable && !ended(pod) }) {
+	if slices.ContainsFunc(p.pods, func(pod *corev1.Pod) bool {
+		return kube.PartOf(pod) != kube.Stable && (!ended(pod) || pod.DeletionTimestamp != nil)
+	}) {
 		// Answers that have begun may still pass through the further Services.
 		report.Ready = report.Ready && report.Wanted > 0
 		return nil

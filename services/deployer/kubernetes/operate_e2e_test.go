@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/spec"
@@ -215,6 +216,13 @@ func TestClusterCanaryFollowsOperationsAndOutlivesItsDeployer(t *testing.T) {
 		t.Fatalf("held: %+v, weighed: %v", report, weighs())
 	}
 	before := names(must(h.cluster.Pods(t.Context(), h.ref)))
+	var lines []string
+	if err := h.cluster.Logs(t.Context(), h.ref, 1, false, func(line api.LogLine) { lines = append(lines, line.Text) }); err != nil {
+		t.Fatal(err)
+	}
+	if slices.Sort(lines); !slices.Equal(lines, []string{"one", "two"}) {
+		t.Errorf("the log has %v", lines)
+	}
 
 	counter := h.counted()
 	h.skipRouteCheck = true

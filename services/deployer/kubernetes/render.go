@@ -30,6 +30,8 @@ const (
 	servicePort = 80
 
 	annotationRestarted = "slipway.dev/restarted-at"
+	// restartSeparator follows the hash in [annotationTemplate].
+	restartSeparator = "-"
 )
 
 // Render returns the objects that the revision's first rollout would apply, in that order. It reads no cluster.
@@ -58,7 +60,7 @@ func render(rev *revision.Revision, order revision.Order) (*manifest, error) {
 func (m *manifest) restart(at time.Time) {
 	if !at.IsZero() {
 		m.pod.Annotations[annotationRestarted] = at.UTC().Format(time.RFC3339)
-		m.pod.Annotations[annotationTemplate] += "-" + strconv.FormatInt(at.UnixNano(), 36)
+		m.pod.Annotations[annotationTemplate] += restartSeparator + strconv.FormatInt(at.UnixNano(), 36)
 	}
 }
 

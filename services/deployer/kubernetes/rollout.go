@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -27,12 +28,14 @@ func (r rollout) report(now time.Time) target.Report {
 	settled := r.observed() && status.Replicas == wanted && status.UpdatedReplicas == wanted && status.AvailableReplicas == wanted
 	for _, pod := range r.pods {
 		switch {
+		case wanted == 0 && pod.DeletionTimestamp != nil:
+			settled = false
 		case ended(pod):
 		case r.current(pod):
 			if podReady(pod) {
 				report.Available++
 			}
-		case pod.DeletionTimestamp == nil || wanted == 0:
+		case pod.DeletionTimestamp == nil:
 			settled = false
 		case pod.Annotations[annotationTemplate] != r.template:
 			if left := drainLeft(pod, now); left > 0 {
@@ -48,6 +51,17 @@ func (r rollout) report(now time.Time) target.Report {
 // answers reports whether any of the pods takes requests, whatever its template.
 func (r rollout) answers() bool {
 	return slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && podReady(pod) })
+}
+
+// answering counts the pods of the goal's revision that take requests, those that a restart has yet to replace too.
+func (r rollout) answering() (count int) {
+	want, _, _ := strings.Cut(r.template, restartSeparator)
+	for _, pod := range r.pods {
+		if has, _, _ := strings.Cut(pod.Annotations[annotationTemplate], restartSeparator); has == want && pod.DeletionTimestamp == nil && podReady(pod) {
+			count++
+		}
+	}
+	return min(count, int(*r.deployment.Spec.Replicas))
 }
 
 // ended is true of an evicted pod, which stays listed and runs nothing.

@@ -66,6 +66,10 @@ func TestReadyOnlyWhenThisRevisionAloneAnswers(t *testing.T) {
 		{"an old pod drains", also(terminatingFor(2*time.Second, readyPod("old"))), false, 4 * time.Second},
 		{"an old pod has drained", also(terminatingFor(6*time.Second, readyPod("old"))), true, 0},
 		{"an old pod was evicted", also(evicted), true, 0},
+		{"a pod of a stopped service is still listed", func(r *rollout) {
+			r.deployment.Spec.Replicas, r.deployment.Status = new(int32(0)), appsv1.DeploymentStatus{ObservedGeneration: 2}
+			terminatingFor(time.Minute, r.pods[0]).Status.Phase = corev1.PodSucceeded
+		}, false, 0},
 		{"a pod of this revision drains", also(terminatingFor(0, readyPod("new"))), true, 0},
 	} {
 		r := settledRollout()

@@ -108,44 +108,48 @@ func (p *pass) syncStable(ctx context.Context) (state rollout, report target.Rep
 		counted = p.want // a scale during a canary is of the newest document
 	}
 	counted.scale(deployment, live, p.goal.Running)
-	if live != nil && !p.rollingOut() && p.othersRun(m) {
-		// A failed rollout is undone as it was done: after Replace there may be no room
-		// for a spare pod, and after Rolling the failed revision's pods may be all that answers.
-		if deployment.Spec.Strategy = rolling(); live.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
-			deployment.Spec.Strategy = recreate()
+	fresh := p.serving == nil || p.serving.template() != m.template()
+	if live != nil && !fresh && p.othersRun(m) {
+		deployment.Spec.Strategy = wayBack(rollout{deployment: live, pods: p.podsOf(kube.Stable)})
+	}
+	autoscaled := m.spec.Autoscaling != nil && !p.goal.Running.Stopped
+	if !autoscaled {
+		// It goes first, so that it undoes no count.
+		if err := p.prune(ctx, func(key objectKey) bool { return key.resource == cluster.Autoscalers }); err != nil {
+			return state, report, err
 		}
 	}
-	if err := p.syncAutoscaler(ctx, m, false); err != nil {
-		return state, report, err
-	}
 	if state, err = p.roll(ctx, deployment, kube.Stable); err != nil {
-		return state, report, err
-	}
-	if err := p.syncAutoscaler(ctx, m, true); err != nil {
 		return state, report, err
 	}
 	if _, err := p.put(ctx, m.budget()); err != nil {
 		return state, report, err
 	}
-	state.fresh = p.serving == nil || p.serving.template() != m.template()
+	if autoscaled {
+		autoscaler, err := m.autoscaler()
+		if err != nil {
+			return state, report, err
+		}
+		if _, err := p.put(ctx, autoscaler); err != nil {
+			return state, report, err
+		}
+	}
+	state.fresh = fresh
 	report = p.assess(ctx, state)
+	if !fresh {
+		report.Available = state.answering()
+	}
 	m.excuseScaling(state, &report)
 	return state, report, nil
 }
 
-// syncAutoscaler deletes one before the Deployment is written, so that it undoes no count, and applies one after.
-func (p *pass) syncAutoscaler(ctx context.Context, m *manifest, after bool) error {
-	if m.spec.Autoscaling == nil || p.goal.Running.Stopped {
-		return p.prune(ctx, func(key objectKey) bool { return key.resource == cluster.Autoscalers })
+// wayBack is how to return to the serving revision's pods, whatever its document says. After Replace there may be
+// no room for a spare pod, and after Rolling the other revision's pods may be all that answers.
+func wayBack(from rollout) appsv1.DeploymentStrategy {
+	if from.deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType || !from.answers() {
+		return recreate()
 	}
-	if !after {
-		return nil
-	}
-	autoscaler, err := m.autoscaler()
-	if err == nil {
-		_, err = p.put(ctx, autoscaler)
-	}
-	return err
+	return rolling()
 }
 
 // othersRun reports whether the lasting Deployment has pods that are not the manifest's.
