@@ -166,7 +166,9 @@ func TestEveryCommandsHelpHasExamplesAndNoToken(t *testing.T) {
 	t.Setenv("SLIPWAY_TOKEN", "marker")
 	for _, cmd := range new(app).rootCommand(Streams{}, nil).Commands() {
 		help := run(t, "", cmd.Name(), "--help").expect(t, exitDone).out
-		contains(t, help, "Examples:", "slipway "+cmd.Name())
+		if !cmd.Hidden { // only pods run those
+			contains(t, help, "Examples:", "slipway "+cmd.Name())
+		}
 		if strings.Contains(help, "marker") {
 			t.Errorf("the help of %s shows the token", cmd.Name())
 		}

@@ -26,8 +26,8 @@ func (s *space) pythonBase() (repository, version string) {
 	return repository, rig.PushPythonBase(s.t, repository)
 }
 
-// routed gives an example's document a public host.
-func (h *harness) routed(file string) string {
+// withPublicHost gives an example's document a public host.
+func (h *harness) withPublicHost(file string) string {
 	return rig.WriteFile(h.t, file, fmt.Sprintf("%s  route: {host: %s.test}\n", must(os.ReadFile(file)), h.ref.Namespace))
 }
 
@@ -59,7 +59,7 @@ func TestPythonServesAndAnEditRunsNoEngine(t *testing.T) {
 			repository, version := s.pythonBase()
 			h := s.withEngine(engine, fmt.Sprintf("args: %s, python: {image: '%s:{version}-slim', version: %q}", flow(index.Args()), repository, version))
 			dir := rig.PythonExample(t)
-			file := h.routed(filepath.Join(dir, "service.yaml"))
+			file := h.withPublicHost(filepath.Join(dir, "service.yaml"))
 			applied := h.run(0, "apply", "-f", file, "-o", "json")
 			contains(t, applied, "Successfully installed")
 			first := rig.Decode[api.Status](t, applied.Stdout)
