@@ -29,7 +29,7 @@ const pruneEvery = 10 * time.Minute
 type chore struct{ namespace, name, users string }
 
 // Keep holds the copies equal to their originals until ctx ends, and deletes those that the operator no longer names.
-// It calls changed for the users of a copy that changed, since they may have to say again that they need it.
+// If it missed a copy's deletion, it calls changed for the users it last saw, so that they can ask again if they are still there.
 func (c Copier) Keep(ctx context.Context, log zerolog.Logger, changed func(events.Ref)) {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -38,15 +38,18 @@ func (c Copier) Keep(ctx context.Context, log zerolog.Logger, changed func(event
 		defer chores.ShutDown()
 		running.Go(func() { c.work(ctx, log, chores) })
 		running.Go(func() {
-			c.watch(ctx, log, c.from, "", func(original metav1.Object, _ bool) { chores.Add(chore{name: original.GetName()}) })
+			c.watch(ctx, log, c.from, "", func(original metav1.Object, _ fate) { chores.Add(chore{name: original.GetName()}) })
 		})
 		running.Go(func() {
-			c.watch(ctx, log, "", c.selector(), func(secret metav1.Object, deleted bool) {
+			c.watch(ctx, log, "", c.selector(), func(secret metav1.Object, f fate) {
 				todo := chore{namespace: secret.GetNamespace(), name: secret.GetName()}
-				if deleted {
+				if f == deleted {
 					todo.users = strings.Join(usersOf(secret), ",")
 				}
 				chores.Add(todo)
+				if f != vanished {
+					return
+				}
 				for _, user := range usersOf(secret) {
 					kind, name, _ := strings.Cut(user, "/")
 					if ref := (events.Ref{Namespace: todo.namespace, Kind: kind, Name: name}); ref.Validate() == nil {
@@ -111,8 +114,18 @@ func (c Copier) prune(ctx context.Context) error {
 	return err
 }
 
-// watch tells of each Secret that is seen, as it was before the change. deleted means that this was its very last state.
-func (c Copier) watch(ctx context.Context, log zerolog.Logger, namespace, selector string, seen func(secret metav1.Object, deleted bool)) {
+// fate is what has become of a Secret that a watch tells of.
+type fate int
+
+const (
+	present fate = iota
+	// deleted comes with the Secret's very last state, and vanished with one that may be older.
+	deleted
+	vanished
+)
+
+// watch tells of each Secret that is seen or changes. It keeps no value.
+func (c Copier) watch(ctx context.Context, log zerolog.Logger, namespace, selector string, seen func(metav1.Object, fate)) {
 	client := c.cluster.Client.Dynamic.Resource(cluster.Secrets).Namespace(namespace)
 	informer := cache.NewSharedInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
@@ -124,12 +137,12 @@ func (c Copier) watch(ctx context.Context, log zerolog.Logger, namespace, select
 			return client.Watch(ctx, o)
 		},
 	}, &unstructured.Unstructured{}, 0)
-	tell := func(item any, deleted bool) {
+	tell := func(item any, f fate) {
 		if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
-			item, deleted = missed.Obj, false
+			item, f = missed.Obj, vanished
 		}
 		if secret, ok := item.(metav1.Object); ok {
-			seen(secret, deleted)
+			seen(secret, f)
 		}
 	}
 	// These fail only on an informer that has been run.
@@ -145,9 +158,9 @@ func (c Copier) watch(ctx context.Context, log zerolog.Logger, namespace, select
 		}
 	})
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(item any) { tell(item, false) },
-		UpdateFunc: func(old, _ any) { tell(old, false) },
-		DeleteFunc: func(item any) { tell(item, true) },
+		AddFunc:    func(item any) { tell(item, present) },
+		UpdateFunc: func(_, item any) { tell(item, present) },
+		DeleteFunc: func(item any) { tell(item, deleted) },
 	})
 	informer.RunWithContext(ctx)
 }

@@ -25,6 +25,10 @@ func Named(revisions ...*revision.Revision) (names []string) {
 			}
 		case map[string]any:
 			for key, field := range value {
+				// A route through a shared gateway reads its certificate in that namespace.
+				if key == "tls" && value["via"] != nil {
+					continue
+				}
 				visit(field, strings.Contains(strings.ToLower(key), "secret") || isName && key == "name")
 			}
 		}

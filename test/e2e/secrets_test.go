@@ -111,11 +111,15 @@ func TestSecretsAreFoundCopiedAndKeptCurrent(t *testing.T) {
 	delete(want, "shared-login")
 	s.awaitSecrets(want)
 
-	// A copy stays until the last service that uses it goes, even one that has nothing in the cluster.
-	h.run(0, "apply", "-f", h.script("second", "true", reads+", deploy: false"))
+	// A copy stays until the last service that uses it goes, even one that has nothing in the cluster and was deleted before.
 	h.run(0, "delete", "iris")
-	s.awaitSecrets(want)
+	s.awaitSecrets(own)
+	for _, name := range []string{"iris", "second"} {
+		h.run(0, "apply", "-f", h.script(name, "true", reads+", deploy: false"))
+	}
 	h.run(0, "delete", "second")
+	s.awaitSecrets(want)
+	h.run(0, "delete", "iris")
 	s.awaitSecrets(own)
 	for _, log := range must(filepath.Glob(filepath.Join(h.Dir, "logs", "*"))) {
 		if strings.Contains(string(must(os.ReadFile(log))), "hunter2") {

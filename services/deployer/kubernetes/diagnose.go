@@ -27,6 +27,8 @@ type finding struct {
 	// pod and container are set where events or a log can say more.
 	pod       *corev1.Pod
 	container string
+	// ranFor is how long it has been running, if it fails a probe.
+	ranFor time.Duration
 	// end is the container's last failed run, and log what the kubelet kept of it.
 	end *corev1.ContainerStateTerminated
 	log []string
@@ -40,7 +42,10 @@ func (t *Target) diagnose(ctx context.Context, r rollout, report *target.Report)
 		found.problem = cmp.Or(t.hiddenObstacle(ctx, r), found.problem)
 	case found.problem.Reason == fault.ProbeFailing:
 		failure, _ := t.cluster.Probes(ctx, found.pod, found.container)
-		found.problem = probeFailing(found.pod, found.container, failure)
+		// The kubelet's event can come late, and is worth a short wait.
+		if found.problem = nil; failure != "" || found.ranFor >= eventAllowance {
+			found.problem = probeFailing(found.pod, found.container, failure)
+		}
 	case found.problem.Reason == fault.CrashLoop, found.problem.Reason == fault.OutOfMemory:
 		t.explainEnd(ctx, &found)
 	}

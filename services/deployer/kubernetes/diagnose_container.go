@@ -21,7 +21,9 @@ const (
 	crashLimit = 3
 	// probeAllowance is how long a container may run unready before that is worth a word.
 	probeAllowance = 7 * time.Second
-	// loadAllowance takes its place for a replica that is added beside others that answer.
+	// eventAllowance takes its place while no event says what the probe got.
+	eventAllowance = 30 * time.Second
+	// loadAllowance does for a replica that is added beside others that answer.
 	loadAllowance = 30 * time.Minute
 	// logLines go to the stage's log. A message quotes quotedLines of them, up to quotedBytes.
 	logLines, quotedLines, quotedBytes = 20, 3, 400
@@ -62,7 +64,7 @@ func (r rollout) containerFinding(pod *corev1.Pod, status corev1.ContainerStatus
 	if loading && !r.fresh && slices.ContainsFunc(r.pods, podReady) {
 		return finding{}
 	}
-	f.problem = probeFailing(pod, status.Name, "")
+	f.problem, f.ranFor = probeFailing(pod, status.Name, ""), now.Sub(running.StartedAt.Time)
 	return f
 }
 
