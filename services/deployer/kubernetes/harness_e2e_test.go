@@ -94,8 +94,8 @@ func decode(text string) *unstructured.Unstructured {
 func (h *harness) revision(number int, text string) *revision.Revision {
 	return &revision.Revision{
 		Ref: h.ref, Number: number,
-		Image:    &revision.Image{Ref: required(h.t, "E2E_REGISTRY") + "/busybox:latest"},
-		Route:    &revision.Route{Kind: spec.RouteIngress, Host: h.ref.Name + "." + h.ref.Namespace + ".test", Path: "/"},
+		Image: &revision.Image{Ref: required(h.t, "E2E_REGISTRY") + "/busybox:latest"},
+		Route: &revision.Route{Kind: spec.RouteIngress, Host: h.ref.Name + "." + h.ref.Namespace + ".test", Path: "/"},
 		Document: spec.ModelService{Spec: spec.ServiceSpec{
 			Command:   []string{"sh", "-c", `trap exit TERM; echo starting; echo $TEXT | tee /tmp/index.html; httpd -f -p $PORT -h /tmp & wait`},
 			Env:       []corev1.EnvVar{{Name: "TEXT", Value: text}},

@@ -53,6 +53,18 @@ func (r rollout) answers() bool {
 	return slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && podReady(pod) })
 }
 
+// answeredBefore reports whether any of the pods has been ready since before that time.
+func (r rollout) answeredBefore(at time.Time) bool {
+	for _, pod := range r.pods {
+		for _, c := range pod.Status.Conditions {
+			if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && c.LastTransitionTime.Time.Before(at) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // answering counts the pods of the goal's revision that take requests, those that a restart has yet to replace too.
 func (r rollout) answering() (count int) {
 	want, _, _ := strings.Cut(r.template, restartSeparator)

@@ -10,9 +10,13 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/route"
 	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/services/deployer/target"
 )
+
+// missingPoll is how often to look for an object that is not watched.
+const missingPoll = 2 * time.Second
 
 // pass is one step towards a goal. All that it knows of earlier ones is in the cluster.
 type pass struct {
@@ -54,6 +58,15 @@ func (p *pass) run(ctx context.Context) (target.Report, error) {
 	if p.held() || p.serving != nil && report.Available < report.Wanted {
 		routed = p.serving
 	}
+	if routed != p.serving && p.serving != nil && !p.t.skipRouteCheck {
+		if missing, err := route.Nowhere(ctx, p.t.cluster.Client, p.serving.rev.Route, p.want.rev.Route); err != nil {
+			return report, cluster.Unavailable(err)
+		} else if missing != "" {
+			routed = p.serving
+			waitFor(&report, missingPoll)
+			report.Problem = fault.Transient(fault.RouteNotAccepted, "there is no %s, so the route stays as it was; create it, or correct spec.route", missing)
+		}
+	}
 	share, err := p.syncCanary(ctx, stable, &report)
 	if err != nil {
 		return report, err
@@ -78,7 +91,11 @@ func (p *pass) run(ctx context.Context) (target.Report, error) {
 		report.Problem = fault.Transient(fault.WaitingForDeletion, "%s is being deleted, and is made again once it is gone", describe(going))
 	}
 	if report.Ready && report.Wanted > 0 && routed.rev.Route != nil && !p.t.skipRouteCheck {
-		if err := p.t.checkRoute(ctx, p.goal, *routed.rev.Route, routes, &report); err != nil {
+		goal := p.goal
+		if !stable.answeredBefore(p.now.Add(-gatewayPatience)) {
+			goal.Serving = nil // after a start, the gateway has as much to learn as in a first rollout
+		}
+		if err := p.t.checkRoute(ctx, goal, *routed.rev.Route, routes, &report); err != nil {
 			return report, err
 		}
 	}
@@ -109,6 +126,9 @@ func (p *pass) syncStable(ctx context.Context) (state rollout, report target.Rep
 	}
 	counted.scale(deployment, live, p.goal.Running)
 	fresh := p.serving == nil || p.serving.template() != m.template()
+	if fresh && p.shrinksUntried(deployment, live) {
+		p.serving.scale(deployment, live, p.goal.Running)
+	}
 	if live != nil && !fresh && p.othersRun(m) {
 		deployment.Spec.Strategy = wayBack(rollout{deployment: live, pods: p.podsOf(kube.Stable)})
 	}
@@ -141,6 +161,17 @@ func (p *pass) syncStable(ctx context.Context) (state rollout, report target.Rep
 	}
 	m.excuseScaling(state, &report)
 	return state, report, nil
+}
+
+// shrinksUntried reports whether a revision that may yet fail would take replicas from the serving one.
+func (p *pass) shrinksUntried(want, live *appsv1.Deployment) bool {
+	if p.serving == nil || live == nil || want.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+		return false
+	}
+	tried := slices.ContainsFunc(p.podsOf(kube.Stable), func(pod *corev1.Pod) bool {
+		return podReady(pod) && pod.Annotations[annotationTemplate] == p.want.template()
+	})
+	return !tried && *want.Spec.Replicas > 0 && *want.Spec.Replicas < *live.Spec.Replicas
 }
 
 // wayBack is how to return to the serving revision's pods, whatever its document says. After Replace there may be
