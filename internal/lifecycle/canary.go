@@ -24,8 +24,13 @@ func canaryOf(tx *state.Tx, svc *state.Service, rev *revision.Revision) *state.C
 	return &state.Canary{Percent: int(asked.Percent)}
 }
 
-// CanaryHolds records that the goal has its share of the traffic. No timeout runs from then on.
-func CanaryHolds(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
+// CanaryHolds records that the goal has its share of the traffic. No timeout runs from
+// then on. trouble is that of the serving revision, which the canary may be meant to mend.
+func CanaryHolds(tx *state.Tx, svc *state.Service, rev *revision.Revision, replicas int, trouble *fault.Error) {
+	if stopped := replicas == 0; svc.Stopped != stopped {
+		svc.Stopped = stopped
+		tx.PutService(svc)
+	}
 	if !svc.Canary.Live {
 		svc.Canary.Live, svc.Deadline = true, time.Time{}
 		deploy := rev.Stages[events.StageDeploy]
@@ -36,7 +41,11 @@ func CanaryHolds(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
 		tx.PutRevision(rev)
 		tx.PutService(svc)
 	}
-	recovered(tx, svc, rev)
+	if trouble != nil {
+		Degraded(tx, svc, rev, trouble)
+	} else {
+		recovered(tx, svc, rev)
+	}
 	confirm(tx, svc, rev)
 }
 
@@ -44,13 +53,9 @@ func CanaryHolds(tx *state.Tx, svc *state.Service, rev *revision.Revision) {
 func Promote(tx *state.Tx, svc *state.Service, req *state.Request) error {
 	rev := tx.Revision(svc.Ref, svc.Goal)
 	if !svc.Canary.Promoted {
-		svc.Canary.Promoted, svc.Deadline = true, tx.Now.Add(rev.Spec().Rollout.Timeout.Duration)
+		svc.Canary.Promoted = true
 		svc.Nudge()
-		deploy := rev.Stages[events.StageDeploy]
-		deploy.State, deploy.Reason, deploy.Message = api.StateRunning, "", ""
-		rev.Stages[events.StageDeploy] = deploy
-		tx.PutLog(rev.Ref, rev.Number, events.StageDeploy, deployLog(tx, rev).Append("promoted"))
-		tx.PutRevision(rev)
+		resume(tx, svc, rev, "promoted")
 	}
 	_, err := await(tx, svc, req, events.Planned{Revision: rev.Number, Digest: rev.Digest()})
 	return err

@@ -54,20 +54,6 @@ func await(tx *state.Tx, svc *state.Service, req *state.Request, planned events.
 	return notice{events.StagePlan, events.RequestPlanned, planned}.send(tx, svc.Ref, req.Cause), nil
 }
 
-// Operate has the owner act on a change in how the service runs, and the request wait for that.
-// Where nothing runs yet, the change holds for the planned revision.
-func Operate(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.Request) error {
-	if svc.Goal > 0 {
-		svc.Nudge()
-	}
-	if _, err := await(tx, svc, req, events.Planned{Revision: rev.Number, Digest: rev.Digest()}); err != nil {
-		return err
-	}
-	svc.Waiters[len(svc.Waiters)-1].OnGoal = svc.Goal > 0
-	tx.PutService(svc)
-	return nil
-}
-
 // WaitersFor lists the requests that end with a revision.
 func WaitersFor(svc *state.Service, number int) []state.Waiter {
 	return slices.DeleteFunc(slices.Clone(svc.Waiters), func(w state.Waiter) bool {

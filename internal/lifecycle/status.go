@@ -71,7 +71,7 @@ func Status(tx *state.Tx, svc *state.Service, rev *revision.Revision) api.Status
 		status.Phase, status.CanaryPercent = api.PhaseCanary, svc.Canary.Percent
 		if svc.Degraded != nil {
 			status.Phase, status.Reason, status.Message = api.PhaseDegraded, svc.Degraded.Reason, svc.Degraded.Message
-		} else if replicas, _ := svc.Running.Replicas(rev); replicas == 0 || svc.Running.Stopped {
+		} else if svc.Stopped {
 			status.Phase = api.PhaseStopped
 		}
 	case rev.Number != svc.Serving && (rev.Superseded || rev.Deployed()):

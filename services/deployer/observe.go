@@ -33,7 +33,7 @@ func (o observation) record(tx *state.Tx, svc *state.Service) time.Duration {
 	switch {
 	case o.Ready && svc.Held():
 		o.holding.troubledSince = time.Time{}
-		lifecycle.CanaryHolds(tx, svc, rev)
+		lifecycle.CanaryHolds(tx, svc, rev, o.Available, o.Problem)
 		return 0
 	case o.Ready:
 		o.holding.troubledSince = time.Time{}
@@ -54,7 +54,7 @@ func (o observation) recordRollout(tx *state.Tx, svc *state.Service, rev *revisi
 	if settling := o.settling(tx.Now, svc); settling > 0 {
 		return min(left, settling)
 	}
-	if o.Problem != nil && o.Problem.Reason != rev.Stages[events.StageDeploy].Reason {
+	if o.Problem != nil && state.Clip(o.Problem.Error()) != rev.Stages[events.StageDeploy].Message {
 		lifecycle.Stalled(tx, rev, o.Problem)
 	}
 	return left
@@ -62,7 +62,9 @@ func (o observation) recordRollout(tx *state.Tx, svc *state.Service, rev *revisi
 
 // recordHealth lets off replicas that are only being added or replaced, while others answer.
 func (o observation) recordHealth(tx *state.Tx, svc *state.Service, rev *revision.Revision) time.Duration {
-	if o.blind || o.Available >= o.Wanted || o.Available > 0 && o.Problem == nil {
+	// A model that loads looks like a failing probe.
+	starting := o.Problem == nil || o.Problem.Reason == fault.ProbeFailing
+	if o.blind || starting && (svc.Stopped || o.Available >= o.Wanted) || o.Available > 0 && o.Problem == nil {
 		o.holding.troubledSince = time.Time{}
 		return 0
 	}

@@ -173,3 +173,16 @@ func TestAScaleDuringARolloutHoldsWhenThatIsSuperseded(t *testing.T) {
 	wantStatus(t, y.Outcome(0, "rollback", "iris"), api.PhaseReady, 3)
 	y.awaitServers(3)
 }
+
+func TestARevisionThatFailsAtItsFirstStartGivesWayToTheLastReady(t *testing.T) {
+	t.Parallel()
+	y := newYard(t)
+	y.apply(0, y.doc("iris", "a"))
+	y.Exits(0, "stop", "iris")
+	wantStatus(t, y.apply(0, crashing(y.doc("iris", "b"))), api.PhaseStopped, 2)
+	started := y.Outcome(0, "start", "iris")
+	if newest := y.Status("iris"); started.Revision != 1 || newest.Phase != api.PhaseFailed || newest.ServingRevision != 1 {
+		t.Fatalf("start ended as %+v, and the service is %+v", started, newest)
+	}
+	rig.Answers(t, started.URL, "a")
+}

@@ -72,6 +72,10 @@ func (p *pass) syncCanary(ctx context.Context, stable rollout, report *target.Re
 	own := p.assess(ctx, canary)
 	if p.held() {
 		report.Available, report.Wanted = report.Available+own.Available, report.Wanted+own.Wanted
+		// A serving revision that is broken must not keep its mended one from being tried.
+		if report.Problem != nil && report.Problem.Reason != fault.ProbeFailing && own.Ready {
+			report.Ready = true
+		}
 		include(report, own)
 	}
 	if own.Wanted == 0 {

@@ -39,6 +39,8 @@ func (m *manifest) scale(want, live *appsv1.Deployment, running revision.Running
 			has = int32(before)
 		}
 		switch {
+		case auto != nil && has == 0:
+			// An autoscaler does nothing at 0, and no scale could mend that.
 		case live.Annotations[annotationReplicas] == mark:
 			replicas = has
 		case auto != nil:

@@ -54,7 +54,7 @@ func (g Goal) Held() bool { return g.Canary > 0 && !g.Promoted }
 type Report struct {
 	// Ready means that the goal's revision, and no other, answers on every
 	// replica. A revision with no replicas is Ready once none is left. A
-	// canary that is held is Ready once it answers and has its share.
+	// canary that is held is Ready once it answers and has its share; Problem is then the serving revision's.
 	Ready bool
 	// Available counts the goal's replicas that answer, and Wanted those that should.
 	Available, Wanted int
