@@ -48,6 +48,7 @@ func (r Route) URL() string {
 
 // Overlaps reports whether a request could match both.
 func (r Route) Overlaps(other Route) bool {
-	a, b := strings.TrimSuffix(r.Path, "/")+"/", strings.TrimSuffix(other.Path, "/")+"/"
+	// Some gateways match paths in any case.
+	a, b := strings.ToLower(strings.TrimSuffix(r.Path, "/"))+"/", strings.ToLower(strings.TrimSuffix(other.Path, "/"))+"/"
 	return r.Host == other.Host && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a))
 }

@@ -78,8 +78,8 @@ func adaptToTraefik(r revision.Route, at site, parts *ingressParts) {
 	at.meta.Name = at.distinct
 	id := strings.Join(strings.FieldsFunc(at.meta.Namespace+"-"+at.meta.Name, func(c rune) bool { return c == '-' }), "-")
 	parts.annotations[traefikMiddlewares] = strings.TrimPrefix(fmt.Sprintf("%s,%s@kubernetescrd", r.Annotations[traefikMiddlewares], id), ",")
-	// Its prefixes also match within a segment, and no request may pass as it came.
-	replace := fields{"regex": "^" + regexp.QuoteMeta(from) + "/?(.*)", "replacement": to + "/${1}"}
+	// Its prefixes also match within a segment, where ".." could lead out of the rewritten path. No request may pass as it came.
+	replace := fields{"regex": "^" + regexp.QuoteMeta(from) + "(?:/(.*)|.*)$", "replacement": to + "/${1}"}
 	parts.needs = append(parts.needs, at.object(middlewares, "Middleware", nil, fields{"replacePathRegex": replace}))
 }
 

@@ -94,7 +94,7 @@ func TestRendering(t *testing.T) {
 			[]string{"path:/v1[.]0(/|$)(.*),pathType:ImplementationSpecific", "rewrite-target:/$2", "proxy-send-timeout:2", "proxy-body-size:1024"}},
 		{"", "protocol: grpc, route: {className: nginx, tls: {issuer: ca}}", nil, []string{"backend-protocol:GRPC", "cert-manager.io/issuer:ca", "secretName:iris-team-"}},
 		{"route: {allowAnnotations: [traefik.*]}", "route: {className: traefik, path: /a, stripPrefix: true, annotations: {" + traefikMiddlewares + ": auth@file}}", nil,
-			[]string{"kind:Middleware", "router.middlewares:auth@file,team-iris-team-", "regex:^/a/?(.*),replacement:/${1}"}},
+			[]string{"kind:Middleware", "router.middlewares:auth@file,team-iris-team-", "regex:^/a(?:/(.*)|.*)$,replacement:/${1}"}},
 		{"route: {allowAnnotations: [a.io/b]}", "route: {annotations: {a.io/b: c}}", nil, []string{"a.io/b:c"}},
 		{"route: {gateway: infra/web}", "route: {}", nil, []string{"kind:HTTPRoute", "parentRefs:[{name:web,namespace:infra}]", "request:30m0s", "weight:1", "!filters"}},
 		{"route: {gateway: infra/web}", "route: {className: other}", nil, []string{"kind:Ingress"}},

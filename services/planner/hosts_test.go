@@ -43,6 +43,7 @@ func TestARouteIsHeldForAsLongAsARevisionThatRunsHasIt(t *testing.T) {
 		{"b/two", "api.test/a", true},
 		{"b/two", "api.test/a/inner", true},
 		{"b/two", "api.test/", true},
+		{"b/two", "api.test/A", true},
 		{"a/two", "api.test/a", true},
 		{"a/two", "api.test/a/inner", false},
 		{"b/one", "moved.test/", false},
