@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
@@ -56,4 +57,24 @@ func TestRolloutsUnderLoadLoseNoRequest(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABadRevisionTakesNeitherReplicasNorTheRoute(t *testing.T) {
+	h := newHarness(t)
+	good := service{model: "uri: ./model", spec: "replicas: 3"}
+	first := h.deploy(good, "setosa")
+	pods := h.pods()
+
+	crashing := service{model: "uri: " + h.origin().Put("/weights.json", []byte("not weights")), spec: "replicas: 1"}
+	h.outcome(1, "apply", "-f", h.file(crashing))
+	h.deploy(good, "setosa")
+	if now := h.pods(); now != pods {
+		t.Errorf("the pods were %s, and are %s", pods, now)
+	}
+
+	good.route, good.spec = "className: mistyped", good.spec+"\n  rollout: {timeout: 4s}"
+	if failed := h.outcome(1, "apply", "-f", h.file(good)); failed.Reason != fault.RouteNotAccepted {
+		t.Errorf("a class that does not exist gave %+v", failed)
+	}
+	h.answers(first, "setosa")
 }
