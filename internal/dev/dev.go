@@ -170,7 +170,13 @@ func pushSelf(ctx context.Context, cfg config.Registry) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return image.PushSelf(ctx, client)
+	// No stage loop retries this.
+	for tries := 1; ; tries++ {
+		ref, err := image.PushSelf(ctx, client)
+		if err == nil || tries == 3 || ctx.Err() != nil || fault.Of(err).Kind != fault.KindTransient {
+			return ref, err
+		}
+	}
 }
 
 func printBanner(o Options, cfg config.Config, info api.Dev) {

@@ -54,7 +54,9 @@ func (r repository) classifyStatus(refusal *transport.Error) *fault.Error {
 		return fault.Permanent(fault.RegistryDenied, "access to %s was denied (%s)", r.name, said)
 	case code >= 500, code == http.StatusRequestTimeout, code == http.StatusTooManyRequests,
 		// A registry that restarts forgets the uploads in progress.
-		diagnosis == transport.BlobUploadUnknownErrorCode, diagnosis == transport.BlobUploadInvalidErrorCode:
+		diagnosis == transport.BlobUploadUnknownErrorCode, diagnosis == transport.BlobUploadInvalidErrorCode,
+		// What is sent was checked on its way. Distribution says this when two clients write the same blob at once.
+		diagnosis == transport.DigestInvalidErrorCode:
 		return fault.Transient(r.outage, "the registry %s is unavailable (%s)", r.name.RegistryStr(), said)
 	case code == http.StatusNotFound:
 		return fault.Permanent(fault.ImageNotFound, "the repository %s was not found (%s): check the name, and that it exists", r.name, said)
