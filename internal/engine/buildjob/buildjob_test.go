@@ -87,13 +87,15 @@ func TestEachRepositoryTriesItsOwnLoginFirst(t *testing.T) {
 
 func TestWhatARequestMayNotAsk(t *testing.T) {
 	env := func(name, value string) spec.BuildJob {
-		return spec.BuildJob{RuntimeClassName: "kata", Env: []corev1.EnvVar{{Name: name, Value: value}}}
+		return spec.BuildJob{Placement: spec.Placement{RuntimeClassName: "kata"}, Env: []corev1.EnvVar{{Name: name, Value: value}}}
 	}
 	var cfg config.Config
 	cfg.Build.Job.Value = env("PATH", "/usr/bin")
 	cfg.Build.Job.Value.NodeSelector, cfg.Build.Job.Value.Tolerations = map[string]string{"pool": "builds"}, []corev1.Toleration{{Key: "builds"}}
 	on := func(label, value string, tolerated corev1.Toleration) spec.BuildJob {
-		return spec.BuildJob{RuntimeClassName: "kata", NodeSelector: map[string]string{label: value}, Tolerations: []corev1.Toleration{tolerated}}
+		return spec.BuildJob{Placement: spec.Placement{
+			RuntimeClassName: "kata", NodeSelector: map[string]string{label: value}, Tolerations: []corev1.Toleration{tolerated},
+		}}
 	}
 	for _, c := range []struct {
 		kind    Kind
@@ -104,7 +106,7 @@ func TestWhatARequestMayNotAsk(t *testing.T) {
 		{BuildKit(image), env("https_proxy", "p"), ""},
 		{BuildKit(image), env("PATH", "/.slipway/context"), "PATH"},
 		{Rootless(image), env("LD_PRELOAD", "x"), "LD_PRELOAD"},
-		{BuildKit(image), spec.BuildJob{RuntimeClassName: "runc"}, "runtime kata"},
+		{BuildKit(image), spec.BuildJob{Placement: spec.Placement{RuntimeClassName: "runc"}}, "runtime kata"},
 		{BuildKit(image), on("disk", "ssd", corev1.Toleration{Key: "builds"}), ""},
 		{BuildKit(image), on("pool", "system", corev1.Toleration{Key: "builds"}), "pool=builds"},
 		{Rootless(image), on("pool", "builds", corev1.Toleration{Key: "gpu"}), "one for gpu"},
