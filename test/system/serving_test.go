@@ -75,10 +75,11 @@ func wantShare(t *testing.T, url, answer string, percent int) {
 func (y *yard) awaitAnswer(url, want string) {
 	y.t.Helper()
 	testkit.Eventually(y.t, "the answer "+want, func() error {
-		if got, err := rig.Predict(url, ""); err != nil || got != want {
-			return fmt.Errorf("it is %q (error: %v)", got, err)
+		got, err := rig.Predict(url, "")
+		if err == nil && got != want {
+			err = fmt.Errorf("it is %q", got)
 		}
-		return nil
+		return err
 	})
 }
 

@@ -39,7 +39,7 @@ func (f *fixture) hold(url string) (finish func() bool) {
 	body, send := io.Pipe()
 	f.Cleanup(func() { send.Close() })
 	go fmt.Fprint(send, "one")
-	response, err := http.Post(url+"/stream", "text/plain", body)
+	response, err := http.Post(url+"/stream", "text/plain", body) //nolint:bodyclose // finish does
 	must(0, err)
 	must(io.ReadFull(response.Body, make([]byte, 3)))
 	return func() bool {
