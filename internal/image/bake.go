@@ -139,7 +139,7 @@ func (w weights) over(layers int) []part {
 
 // clearOfCode reports whether no layer of a layered build can touch the models' files.
 func (w weights) clearOfCode() bool {
-	return !slices.ContainsFunc(w.paths, func(dir string) bool { return strings.HasPrefix(dir+"/", appDir+"/") })
+	return !slices.ContainsFunc(w.paths, func(dir string) bool { return strings.HasPrefix(dir+"/", revision.AppDir+"/") })
 }
 
 // within reports whether an image has these weights as Bake leaves them, with nothing above that could change them.

@@ -24,8 +24,7 @@ import (
 )
 
 const (
-	appDir = "/app"
-	// codeHistory marks, in an image's history, a layer that has nothing outside appDir.
+	// codeHistory marks, in an image's history, a layer that has nothing outside revision.AppDir.
 	codeHistory = "slipway: code"
 
 	// LabelContext holds the digest of a context's content.
@@ -85,7 +84,7 @@ func Build(ctx context.Context, client *registry.Client, in Layered) (revision.I
 	for _, p := range d.parts {
 		progress.unsent[p.Blob.Digest] = p.Blob.Size
 	}
-	d.config.Created, d.config.Config.WorkingDir = v1.Time{Time: layer.Epoch()}, appDir
+	d.config.Created, d.config.Config.WorkingDir = v1.Time{Time: layer.Epoch()}, revision.AppDir
 	for _, variable := range in.Env {
 		name, _, _ := strings.Cut(variable, "=")
 		if env := &d.config.Config.Env; !slices.ContainsFunc(*env, func(has string) bool { return strings.HasPrefix(has, name+"=") }) {
@@ -143,7 +142,7 @@ func (in Layered) entries(ctx context.Context, progress *meter) []layer.Entry {
 		}
 		entries = append(entries, e)
 	}
-	return layer.Under(appDir[1:], entries)
+	return layer.Under(revision.AppDir[1:], entries)
 }
 
 func (in Layered) labels() map[string]string {

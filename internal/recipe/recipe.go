@@ -15,8 +15,6 @@ import (
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
-const appDir = "/app"
-
 // Recipe has a Dockerfile, a Python project, or for a layered build neither.
 type Recipe struct {
 	Context    snapshot.Tree
@@ -40,7 +38,7 @@ func Read(ctx context.Context, b spec.Build, pins revision.Pins, tree snapshot.T
 		return r, fault.Permanent(fault.InvalidBuild,
 			"the build argument BENTO_PATH would move the Bento away from its models, which are mounted under %s; take it out of build.args", bento.Home)
 	}
-	r = Recipe{Context: tree, Host: revision.Host{WorkDir: appDir}}
+	r = Recipe{Context: tree, Host: revision.Host{WorkDir: revision.AppDir}}
 	switch name := DockerfileOf(b); {
 	case b.Python != nil:
 		err = r.readPython(ctx, *b.Python)

@@ -4,6 +4,9 @@ import (
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
+// AppDir is where a layered or Python build puts its context.
+const AppDir = "/app"
+
 // Build pins what decides an image, besides the platform and the base.
 type Build struct {
 	// Content is the digest of the context's paths, bytes, links and modes, wherever they came from.

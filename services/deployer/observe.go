@@ -42,7 +42,7 @@ func (o observation) record(tx *state.Tx, svc *state.Service) time.Duration {
 	case svc.RollingOut() && (!svc.Held() || !svc.Canary.Live || o.hopeless()):
 		return o.recordRollout(tx, svc, rev)
 	}
-	return sooner(o.recordHealth(tx, svc, rev), o.recordWaiters(tx, svc, rev))
+	return target.Sooner(o.recordHealth(tx, svc, rev), o.recordWaiters(tx, svc, rev))
 }
 
 func (o observation) recordRollout(tx *state.Tx, svc *state.Service, rev *revision.Revision) time.Duration {
@@ -86,7 +86,7 @@ func (o observation) recordWaiters(tx *state.Tx, svc *state.Service, rev *revisi
 		if left := w.Since.Add(o.timeout()).Sub(tx.Now); left <= 0 || o.hopeless() {
 			overdue = append(overdue, w)
 		} else {
-			again = sooner(again, left)
+			again = target.Sooner(again, left)
 		}
 	}
 	if len(overdue) > 0 {

@@ -64,7 +64,7 @@ func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, e
 	look := observation{Report: report, rev: goal.Revision, holding: h, blind: syncErr != nil && report.Problem.Kind != fault.KindPermanent}
 	var again time.Duration
 	err = o.commit(ctx, h, svc, func(tx *state.Tx, svc *state.Service) { again = look.record(tx, svc) })
-	return sooner(again, report.Recheck), cmp.Or(err, syncErr)
+	return target.Sooner(again, report.Recheck), cmp.Or(err, syncErr)
 }
 
 func (o *owner) remove(ctx context.Context, h *holding, svc *state.Service) (time.Duration, error) {
@@ -109,12 +109,4 @@ func (o *owner) logChange(before, after *state.Service) {
 	case after.Degraded == nil && before.Degraded != nil:
 		log.Info().Msg("recovered")
 	}
-}
-
-// sooner treats 0 as never.
-func sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
 }

@@ -101,7 +101,7 @@ func canaryReplicas(stable int32, percent int) int32 {
 
 // include makes a report depend on a further Deployment, whose problem comes first.
 func include(report *target.Report, other target.Report) {
-	report.Ready, report.Recheck = report.Ready && other.Ready, sooner(report.Recheck, other.Recheck)
+	report.Ready, report.Recheck = report.Ready && other.Ready, target.Sooner(report.Recheck, other.Recheck)
 	if other.Problem != nil {
 		report.Problem, report.Log = other.Problem, other.Log
 	}

@@ -244,13 +244,5 @@ func (p *pass) assess(ctx context.Context, state rollout) target.Report {
 
 // waitFor takes Ready back for a time that no watch will mark.
 func waitFor(report *target.Report, left time.Duration) {
-	report.Ready, report.Recheck = false, sooner(report.Recheck, left)
-}
-
-// sooner treats 0 as never.
-func sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
+	report.Ready, report.Recheck = false, target.Sooner(report.Recheck, left)
 }

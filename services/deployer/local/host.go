@@ -30,7 +30,7 @@ func (w *workload) useHost(dataDir string, h revision.Host) error {
 // ownDir is the directory of the image whose paths become host paths.
 func (w *workload) ownDir() string {
 	if w.venv == "" {
-		return appDir
+		return revision.AppDir
 	}
 	// A Bento lies in its user's home, where BentoML keeps its own files.
 	if home := path.Dir(w.workDir()); path.Dir(home) == "/home" {

@@ -9,6 +9,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/slipway-ml/slipway/internal/revision"
 )
 
 // copyRoot gives one run of a replica its own files, as a container has, so
@@ -56,7 +58,7 @@ func (w *workload) copyRoot(ctx context.Context, dir string) error {
 
 // private reports whether a path is in /app or the working directory, or above one of them.
 func (w *workload) private(name string) bool {
-	return within(name, appDir) || within(name, w.workDir()) || within(w.workDir(), name)
+	return within(name, revision.AppDir) || within(name, w.workDir()) || within(w.workDir(), name)
 }
 
 func within(name, dir string) bool {
@@ -66,7 +68,7 @@ func within(name, dir string) bool {
 // linkMounts lets a relative path reach a model that is mounted among the private files.
 func (w *workload) linkMounts(root *os.Root) error {
 	for mount, tree := range w.mounts {
-		if !within(mount, appDir) && !within(mount, w.workDir()) {
+		if !within(mount, revision.AppDir) && !within(mount, w.workDir()) {
 			continue
 		}
 		name := "." + mount

@@ -20,9 +20,6 @@ import (
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
-// appDir is where a layered build puts its context.
-const appDir = "/app"
-
 // workload is a revision whose files are on this disk.
 type workload struct {
 	spec  spec.ServiceSpec

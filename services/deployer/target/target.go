@@ -66,3 +66,11 @@ type Report struct {
 	// Recheck asks for another Sync after this long, even if nothing changes.
 	Recheck time.Duration
 }
+
+// Sooner is the shorter of two waits, where 0 is for ever.
+func Sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
