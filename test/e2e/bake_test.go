@@ -16,8 +16,8 @@ func TestABakedModelServesWithNothingMounted(t *testing.T) {
 	// Pods cannot reach this origin.
 	first := h.deploy(service{model: "delivery: bake, uri: " + origin.Put("/weights.json", rig.Weights(t, "first"))}, "first")
 	for _, pod := range must(h.cluster.Pods(t.Context(), h.ref)) {
-		if mounts := pod.Spec.Containers[0].VolumeMounts; len(pod.Spec.InitContainers) > 0 || len(mounts) > 1 {
-			t.Errorf("beside its token, %s has %v and %v", pod.Name, mounts, pod.Spec.InitContainers)
+		if mounts := pod.Spec.Containers[0].VolumeMounts; len(pod.Spec.InitContainers) > 0 || len(mounts) > 2 {
+			t.Errorf("beside its token and its home, %s has %v and %v", pod.Name, mounts, pod.Spec.InitContainers)
 		}
 	}
 
