@@ -68,7 +68,7 @@ spec:
 `, indexes[0].URL, host()))
 
 			built := pullImage(h.outcome(0, "apply", "-f", file).Image)
-			contains(t, h.run(0, "logs", "iris"), "report: hello 1234 app [] install -y --no-install-recommends -- ffmpeg=7:5* libgomp1")
+			contains(t, h.run(0, "logs", "iris"), "report: hello 1234 slipway [] install -y --no-install-recommends -- ffmpeg=7:5* libgomp1")
 			wheels := 0
 			for at, f := range filesOf(built) {
 				if _, old := inBase[at]; bytes.Contains(f.data, []byte(password)) || !old && (strings.HasPrefix(at, "root/") || strings.HasPrefix(at, "tmp/") || strings.HasPrefix(at, "run/secrets")) {
