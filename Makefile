@@ -20,7 +20,7 @@ example: ## Compile the example's model server
 demo: build example ## Deploy the example on this machine, ask it for a prediction, and stop
 	@go run ./examples/iris/demo bin/slipway
 
-test: ## Run every test that needs only Go
+test: ## Run every test that needs only Go, git and Python
 	go test -count=1 $(PACKAGES)
 
 e2e: ## Test against the cluster and registry in E2E_KUBECONFIG and E2E_REGISTRY
