@@ -7,14 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/slipway-ml/slipway/internal/python/pythontest"
 	"github.com/slipway-ml/slipway/internal/source/yatai/yataitest"
@@ -85,21 +82,13 @@ func Tar(t testing.TB, dir, prefix, without string) []byte {
 
 // PredictBento asks the example Bento about a setosa. A host, if not empty, goes in the Host header.
 func PredictBento(url, host string) (string, error) {
-	req, err := http.NewRequest(http.MethodPost, strings.TrimSuffix(url, "/")+"/predict", strings.NewReader(`{"flower": [5.1, 3.5, 1.4, 0.2]}`))
+	status, text, err := postPredict(url, host, "application/json", []byte(`{"flower": [5.1, 3.5, 1.4, 0.2]}`))
 	if err != nil {
 		return "", err
 	}
-	req.Host, req.Close = host, true
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := (&http.Client{Timeout: 30 * time.Second}).Do(req)
-	if err != nil {
-		return "", err
-	}
-	defer resp.Body.Close()
-	text, _ := io.ReadAll(resp.Body) // A part of it does not parse.
 	var answer struct{ Species string }
 	if json.Unmarshal(text, &answer) != nil || answer.Species == "" {
-		return "", fmt.Errorf("%s answered %s: %s", url, resp.Status, text)
+		return "", fmt.Errorf("%s answered %s: %s", url, status, text)
 	}
 	return answer.Species, nil
 }

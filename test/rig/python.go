@@ -1,16 +1,11 @@
 package rig
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -53,21 +48,13 @@ func PythonExample(t testing.TB) (dir string) {
 // A host, if not empty, goes in the Host header.
 func PredictPython(url, host string) (string, error) {
 	body := []byte("\x81\xa9instances\x91\x94\x05\x03\x01\x00") // {"instances": [[5, 3, 1, 0]]}
-	req, err := http.NewRequest(http.MethodPost, strings.TrimSuffix(url, "/")+"/predict", bytes.NewReader(body))
+	status, text, err := postPredict(url, host, "application/msgpack", body)
 	if err != nil {
 		return "", err
 	}
-	req.Host, req.Close = host, true
-	req.Header.Set("Content-Type", "application/msgpack")
-	resp, err := (&http.Client{Timeout: 30 * time.Second}).Do(req)
-	if err != nil {
-		return "", err
-	}
-	defer resp.Body.Close()
-	text, _ := io.ReadAll(resp.Body) // A part of it does not parse.
 	var answer struct{ Predictions []struct{ Species string } }
 	if json.Unmarshal(text, &answer) != nil || len(answer.Predictions) != 1 {
-		return "", fmt.Errorf("%s answered %s: %s", url, resp.Status, text)
+		return "", fmt.Errorf("%s answered %s: %s", url, status, text)
 	}
 	return answer.Predictions[0].Species, nil
 }
