@@ -61,14 +61,36 @@ type Status struct {
 	// Notices are things that the user should know and that stop nothing.
 	Notices []string `json:"notices,omitempty"`
 	// Changes names what differs from the revision before, such as "image" or "model weights".
-	Changes    []string  `json:"changes,omitempty"`
-	RollbackOf int       `json:"rollbackOf,omitempty"`
-	CreatedAt  time.Time `json:"createdAt,omitzero"`
-	ReadyAt    time.Time `json:"readyAt,omitzero"`
-	FailedAt   time.Time `json:"failedAt,omitzero"`
+	Changes     []string  `json:"changes,omitempty"`
+	RollbackOf  int       `json:"rollbackOf,omitempty"`
+	CreatedAt   time.Time `json:"createdAt,omitzero"`
+	ReadyAt     time.Time `json:"readyAt,omitzero"`
+	FailedAt    time.Time `json:"failedAt,omitzero"`
+	RequestedBy Requester `json:"requestedBy,omitzero"`
 	// Request is set in the answer to a request.
 	Request *Request `json:"request,omitempty"`
 }
+
+// Requester is who asked for a revision.
+type Requester struct {
+	Name string `json:"name"`
+	Via  Via    `json:"via"`
+}
+
+// Via says what a requester's name is, and so how far it can be trusted.
+type Via string
+
+// The ways to ask.
+const (
+	// ViaToken is the name of one of the operator's tokens.
+	ViaToken Via = "token"
+	// ViaKubernetes is the user whose token the cluster vouched for.
+	ViaKubernetes Via = "kubernetes"
+	// ViaResource is the field manager that last wrote a custom resource's spec.
+	ViaResource Via = "resource"
+	// ViaNATS is the source that the event claimed.
+	ViaNATS Via = "nats"
+)
 
 // Stage is the status of one stage.
 type Stage struct {

@@ -44,6 +44,9 @@ func Connect(ctx context.Context, cfg config.NATS, name string, log zerolog.Logg
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn().Err(err).Msg("NATS reported an error") }),
 	}
+	if cfg.Username != "" {
+		options = append(options, nats.UserInfo(cfg.Username, cfg.Password))
+	}
 	if cfg.CredentialsFile != "" {
 		options = append(options, nats.UserCredentials(cfg.CredentialsFile))
 	}
@@ -73,7 +76,7 @@ func connectError(err error) error {
 		return fault.Permanent(fault.InvalidRequest, "nats.url is not a URL such as nats://HOST:4222")
 	}
 	if errors.Is(err, nats.ErrAuthorization) {
-		return fault.Permanent(fault.InvalidRequest, "NATS refused the credentials; check nats.url and nats.credentialsFile")
+		return fault.Permanent(fault.InvalidRequest, "NATS refused the credentials; check nats.url, nats.username, nats.password and nats.credentialsFile")
 	}
 	return unavailable(err)
 }

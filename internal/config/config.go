@@ -38,20 +38,21 @@ type Config struct {
 	Limits     Limits     `yaml:"limits"`
 	Local      Local      `yaml:"local"`
 	Kubernetes Kubernetes `yaml:"kubernetes"`
-}
 
-// API is the planner's HTTP server.
-type API struct {
-	Listen string `yaml:"listen"`
-	Token  string `yaml:"token"`
-	// SharePort lets several planners on one host listen on the same address.
-	SharePort bool `yaml:"sharePort"`
+	Policy          Policy          `yaml:"policy"`
+	Scope           Scope           `yaml:"scope"`
+	CustomResources CustomResources `yaml:"customResources"`
+	Metrics         Metrics         `yaml:"metrics"`
+	Tracing         Tracing         `yaml:"tracing"`
+	Retention       Retention       `yaml:"retention"`
 }
 
 // NATS is the bus.
 type NATS struct {
 	// URL may carry a token or a user and password, and may list several servers.
 	URL             string        `yaml:"url"`
+	Username        string        `yaml:"username"`
+	Password        string        `yaml:"password"`
 	CredentialsFile string        `yaml:"credentialsFile"`
 	TLS             TLS           `yaml:"tls"`
 	Replicas        int           `yaml:"replicas"`
@@ -93,6 +94,9 @@ type Limits struct {
 	// An archive unpacks to at most UnpackRatio times its size or UnpackBytes, whichever is more.
 	UnpackRatio int64 `yaml:"unpackRatio"`
 	UnpackBytes int64 `yaml:"unpackBytes"`
+	// Each door of each planner takes RequestBurst requests of a namespace at once, and then RequestRate a second.
+	RequestRate  float64 `yaml:"requestRate"`
+	RequestBurst int     `yaml:"requestBurst"`
 }
 
 // Local configures the local target.
@@ -175,7 +179,12 @@ func Default() Config {
 		Limits: Limits{
 			DocumentBytes: 256 << 10, Models: 64, ModelFiles: 200_000,
 			UploadBytes: 8 << 30, UnpackRatio: 100, UnpackBytes: 1 << 30,
+			RequestRate: 20, RequestBurst: 2000,
 		},
+		Scope:           defaultScope(),
+		CustomResources: defaultCustomResources(),
+		Tracing:         defaultTracing(),
+		Retention:       defaultRetention(),
 		// Below the ephemeral range, so that no outgoing connection takes a stopped service's port.
 		Local: Local{Bind: "127.0.0.1", FirstPort: 20000, LastPort: 29999},
 		Kubernetes: Kubernetes{

@@ -13,6 +13,9 @@ const (
 	InvalidDocument Reason = "InvalidDocument"
 	InvalidRequest  Reason = "InvalidRequest"
 	LimitExceeded   Reason = "LimitExceeded"
+	RateLimited     Reason = "RateLimited"
+	OutOfScope      Reason = "OutOfScope"
+	OwnedByResource Reason = "OwnedByResource"
 	Forbidden       Reason = "Forbidden"
 	Unauthorized    Reason = "Unauthorized"
 	Unsupported     Reason = "Unsupported"
@@ -27,6 +30,7 @@ const (
 	WaitingForDeletion  Reason = "WaitingForDeletion"
 	WaitingForExternal  Reason = "WaitingForExternal"
 	WaitingForPromotion Reason = "WaitingForPromotion"
+	WaitingForScope     Reason = "WaitingForScope"
 	WaitingForModels    Reason = "WaitingForModels"
 )
 

@@ -32,6 +32,10 @@ func (in Event) Record(tx *state.Tx, place state.Place) (*state.Request, error) 
 		return req, err
 	}
 	req := &state.Request{Ref: in.Ref, Event: in.Name, Cause: in.Cause, DataDigest: in.dataDigest(), AcceptedAt: tx.Now}
+	req.By = api.Requester{Name: in.Cause.Source, Via: api.ViaNATS}
+	if v := tx.TakeVoucher(in.Ref.Namespace, in.Cause.Key); v != nil && v.DataDigest == req.DataDigest {
+		req.By = v.By
+	}
 	if in.external == nil {
 		tx.PutTask(&state.Task{
 			ID: lifecycle.PlanTask(in.Ref, in.Cause.Key), Signal: in.Message, Place: place, CreatedAt: tx.Now,

@@ -35,12 +35,12 @@ func FailPlan(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *sta
 func adopt(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.Request, plan *state.Task, f *fault.Error) bool {
 	isNew := rev.Number > svc.Newest
 	svc.Life, svc.Newest = state.Present, rev.Number
-	rev.Cause, rev.CreatedAt = req.Cause, tx.Now
+	rev.Cause, rev.RequestedBy, rev.CreatedAt = req.Cause, req.By, tx.Now
 	rev.Stages = map[events.Stage]api.Stage{}
 	result := plan.Status
 	if !isNew {
 		earlier := tx.Revision(rev.Ref, rev.Number)
-		rev.CreatedAt = earlier.CreatedAt
+		rev.RequestedBy, rev.CreatedAt = earlier.RequestedBy, earlier.CreatedAt
 		result.Attempts += earlier.Stages[events.StagePlan].Attempts
 	}
 	conclude(tx, rev, events.StagePlan, result, plan.Log, f)

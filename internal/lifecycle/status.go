@@ -47,7 +47,7 @@ func Status(tx *state.Tx, svc *state.Service, rev *revision.Revision) api.Status
 	status := serviceStatus(svc)
 	status.Revision, status.Models = rev.Number, describeModels(rev)
 	status.Notices, status.Changes, status.RollbackOf = rev.Notices, rev.Changes, rev.RollbackOf
-	status.CreatedAt, status.ReadyAt = rev.CreatedAt, rev.ReadyAt
+	status.RequestedBy, status.CreatedAt, status.ReadyAt = rev.RequestedBy, rev.CreatedAt, rev.ReadyAt
 	if rev.Image != nil {
 		status.Image = rev.Image.Ref
 	}

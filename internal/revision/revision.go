@@ -41,13 +41,14 @@ type Revision struct {
 	// worker's hands shows in its task instead.
 	Stages map[events.Stage]api.Stage `json:"stages"`
 	// Cause is the request that last set the stages going.
-	Cause      Cause     `json:"cause"`
-	Notices    []string  `json:"notices,omitempty"`
-	Changes    []string  `json:"changes,omitempty"`
-	RollbackOf int       `json:"rollbackOf,omitempty"`
-	Superseded bool      `json:"superseded,omitempty"`
-	CreatedAt  time.Time `json:"createdAt"`
-	ReadyAt    time.Time `json:"readyAt,omitzero"`
+	Cause       Cause         `json:"cause"`
+	RequestedBy api.Requester `json:"requestedBy,omitzero"`
+	Notices     []string      `json:"notices,omitempty"`
+	Changes     []string      `json:"changes,omitempty"`
+	RollbackOf  int           `json:"rollbackOf,omitempty"`
+	Superseded  bool          `json:"superseded,omitempty"`
+	CreatedAt   time.Time     `json:"createdAt"`
+	ReadyAt     time.Time     `json:"readyAt,omitzero"`
 }
 
 // Spec is the document's spec, with what its Bento supplies and with its defaults.

@@ -110,7 +110,11 @@ func (l *loop) run(ctx context.Context, claim *state.Claim, work *Work) (commit 
 			commit, err = nil, fault.Permanent(fault.InternalError, "Slipway has a bug here (%v); its log has the details", r)
 		}
 	}()
-	return l.handler.Run(ctx, work)
+	err = l.Scope.Within(ctx, work.Task.ID.Ref.Namespace, func(ctx context.Context) (err error) {
+		commit, err = l.handler.Run(ctx, work)
+		return err
+	})
+	return commit, err
 }
 
 // saveLog lets `slipway logs` show what a long run has said so far, and `slipway status` why its Job does not start.

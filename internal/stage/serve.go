@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/scope"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/internal/version"
 )
@@ -49,6 +50,10 @@ func Serve(ctx context.Context, cfg config.Config, process string, logs io.Write
 		}
 	}
 	defer env.Bus.Close()
+	if env.Scope, err = scope.Open(ctx, cfg, log); err != nil {
+		return err
+	}
+	defer env.Scope.Close()
 	err = service(ctx, env, func() {
 		log.Info().Str("version", version.String()).Msg("started")
 		ready()

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/scope"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
@@ -49,6 +50,7 @@ type Env struct {
 	Config config.Config
 	Store  *state.Store
 	Bus    *bus.Bus
+	Scope  *scope.Scope
 	Log    zerolog.Logger
 }
 
@@ -149,9 +151,9 @@ func (l *loop) next(ctx context.Context, consumer *bus.Consumer) (*bus.Delivery,
 	return nil, nil
 }
 
-func (l *loop) warn(ctx context.Context, err error, what string) {
+func (e Env) warn(ctx context.Context, err error, what string) {
 	if err != nil && ctx.Err() == nil {
-		l.Log.Warn().Err(err).Msg(what)
+		e.Log.Warn().Err(err).Msg(what)
 	}
 }
 

@@ -2,7 +2,6 @@ package stage
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -21,20 +20,12 @@ const (
 
 // sweep signals again the tasks whose signal the broker has lost. One process a stage does it.
 func (l *loop) sweep(ctx context.Context) {
-	var claim *state.Claim
 	signalled := map[state.TaskID]time.Time{}
-	for Sleep(ctx, sweepEvery) {
-		var err error
-		if claim == nil || claim.IsLost() {
-			claim, err = l.Store.ClaimSweep(ctx, l.stage)
+	l.Lead(ctx, "sweep-"+string(l.stage), func(ctx context.Context, _ *state.Claim) {
+		for Sleep(ctx, sweepEvery) {
+			l.warn(ctx, l.sweepOnce(ctx, signalled), "cannot sweep")
 		}
-		if err == nil {
-			err = l.sweepOnce(ctx, signalled)
-		}
-		if !errors.Is(err, state.ErrClaimed) {
-			l.warn(ctx, err, "cannot sweep")
-		}
-	}
+	})
 }
 
 // sweepOnce counts on each open task having an unacked message: with fewer

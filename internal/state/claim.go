@@ -52,9 +52,9 @@ func (s *Store) ClaimService(ctx context.Context, ref events.Ref) (*Claim, error
 	return s.claim(ctx, ownersPrefix+ref.String(), nil)
 }
 
-// ClaimSweep makes this process the one that sweeps a stage.
-func (s *Store) ClaimSweep(ctx context.Context, stage events.Stage) (*Claim, error) {
-	return s.claim(ctx, claimsPrefix+"sweeps/"+string(stage), nil)
+// ClaimDuty makes this process the one that does what only one should.
+func (s *Store) ClaimDuty(ctx context.Context, duty string) (*Claim, error) {
+	return s.claim(ctx, claimsPrefix+"duties/"+duty, nil)
 }
 
 func (s *Store) claim(ctx context.Context, key string, with func(*Tx) error) (*Claim, error) {

@@ -31,6 +31,7 @@ type Request struct {
 	Ref   events.Ref     `json:"ref"`
 	Event events.Name    `json:"event"`
 	Cause revision.Cause `json:"cause"`
+	By    api.Requester  `json:"by,omitzero"`
 	// DataDigest tells a repeat from a reuse of the id.
 	DataDigest string    `json:"dataDigest"`
 	AcceptedAt time.Time `json:"acceptedAt"`

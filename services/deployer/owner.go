@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/slipway-ml/slipway/internal/fair"
 	"github.com/slipway-ml/slipway/internal/stage"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -39,9 +40,8 @@ type holding struct {
 }
 
 func newOwner(env stage.Env, t target.Target) *owner {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[events.Ref](100*time.Millisecond, 5*time.Second)
 	return &owner{
-		Env: env, target: t, queue: workqueue.NewTypedRateLimitingQueue(backoff),
+		Env: env, target: t, queue: fair.NewQueue(),
 		held: map[events.Ref]*holding{}, sighted: map[events.Ref]bool{},
 	}
 }

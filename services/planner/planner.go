@@ -40,6 +40,9 @@ func Run(ctx context.Context, env stage.Env, ready func()) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Serve(ctx) })
+	for _, duty := range p.duties() {
+		group.Go(func() error { return duty(ctx) })
+	}
 	group.Go(func() error { return stage.Run(ctx, env, events.StagePlan, p, ready) })
 	return group.Wait()
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
@@ -37,6 +39,9 @@ func (s *Server) adapt(h handler) http.Handler {
 			// A clean end would pass for the whole answer.
 			panic(http.ErrAbortHandler)
 		}
+		if f.Reason == fault.RateLimited {
+			w.Header().Set("Retry-After", strconv.Itoa(int(f.After/time.Second)+1))
+		}
 		_ = reply(w, codeOf(f), api.Error{Reason: f.Reason, Message: state.Clip(f.Error())})
 	})
 }
@@ -55,6 +60,8 @@ func codeOf(f *fault.Error) int {
 		return http.StatusUnauthorized
 	case fault.NotFound:
 		return http.StatusNotFound
+	case fault.RateLimited:
+		return http.StatusTooManyRequests
 	case fault.LimitExceeded:
 		return http.StatusRequestEntityTooLarge
 	}

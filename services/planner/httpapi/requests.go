@@ -45,36 +45,15 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) error {
 	}
 	in, err := intake.Read("", e, limit)
 	if err == nil {
-		err = s.accept(r.Context(), in)
+		err = s.door.Submit(r.Context(), in, api.Requester{Name: "admin", Via: api.ViaToken})
 	}
 	if err != nil {
-		if f := fault.Of(err); f.Kind == fault.KindPermanent && f.Reason != fault.LimitExceeded {
+		if f := fault.Of(err); f.Kind == fault.KindPermanent && f.Reason != fault.LimitExceeded && f.Reason != fault.RateLimited {
 			return reply(w, http.StatusUnprocessableEntity, lifecycle.Rejection(in.Ref, in.Cause, f))
 		}
 		return err
 	}
 	return s.answer(w, r, in.Ref.Namespace, in.Cause.Key, wait)
-}
-
-// accept puts an event in the stream, which gives it a place, and then in the record.
-func (s *Server) accept(ctx context.Context, in intake.Event) error {
-	var known *state.Request
-	err := s.env.Store.View(ctx, func(tx *state.Tx) (err error) {
-		known, err = in.Find(tx)
-		return err
-	})
-	if err != nil || known != nil {
-		return err
-	}
-	place, err := s.env.Bus.Append(ctx, in.Message)
-	if err != nil {
-		return err
-	}
-	_, err = s.env.Store.Update(ctx, func(tx *state.Tx) error {
-		_, err := in.Record(tx, place)
-		return err
-	})
-	return err
 }
 
 func (s *Server) getRequest(w http.ResponseWriter, r *http.Request) error {

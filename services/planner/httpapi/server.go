@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/intake"
 	"github.com/slipway-ml/slipway/internal/registry"
 	"github.com/slipway-ml/slipway/internal/stage"
 	"github.com/slipway-ml/slipway/internal/version"
@@ -39,6 +40,7 @@ type Server struct {
 	env      stage.Env
 	registry *registry.Client
 	planner  Planner
+	door     intake.Door
 	listener net.Listener
 	// stopping ends the waits and streams, which would otherwise hold up a shutdown.
 	stopping context.Context
@@ -56,7 +58,8 @@ func Listen(ctx context.Context, env stage.Env, client *registry.Client, planner
 		return nil, fmt.Errorf("%w; choose another address with --listen or api.listen", err)
 	}
 	env.Log.Info().Stringer("address", listener.Addr()).Msg("the API is listening")
-	return &Server{env: env, registry: client, planner: planner, listener: listener}, nil
+	door := intake.Door{Store: env.Store, Bus: env.Bus, Rates: intake.NewRates(env.Config.Limits)}
+	return &Server{env: env, door: door, registry: client, planner: planner, listener: listener}, nil
 }
 
 func sharePort(_, _ string, conn syscall.RawConn) error {
