@@ -84,6 +84,9 @@ func checkConfig(cfg config.Config) error {
 			return badInput("--listen %q is not HOST:PORT, such as %s", cfg.API.Listen, defaultListen)
 		}
 	}
+	if listen := cfg.Metrics.Listen; listen != "" && !strings.HasSuffix(listen, ":0") {
+		return badInput("metrics.listen is %s, and the four processes cannot share a port; give port 0, and each logs the one that it took", listen)
+	}
 	if cfg.Registry.Address == "" {
 		cfg.Registry = embeddedRegistry(cfg.Registry, "localhost", "token")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/metrics"
 	"github.com/slipway-ml/slipway/internal/scope"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/internal/version"
@@ -26,36 +27,38 @@ func Serve(ctx context.Context, cfg config.Config, process string, logs io.Write
 		return fmt.Errorf("logLevel must be debug, info, warn or error, not %q", cfg.LogLevel)
 	}
 	log := zerolog.New(zerolog.SyncWriter(logs)).Level(level).With().Timestamp().Str("process", process).Int("pid", os.Getpid()).Logger()
-	store, err := state.Open(cfg.Etcd)
+	env := Env{Config: cfg, Log: log}
+	var watched monitor
+	watched.show(env)
+	stopMetrics, err := metrics.Serve(ctx, cfg.Metrics, &watched, log)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	env := Env{Config: cfg, Store: store, Log: log}
-	for {
-		if err = store.Ping(ctx); err == nil {
-			env.Bus, err = bus.Connect(ctx, cfg.NATS, "slipway-"+process, log)
-		}
-		if err == nil {
-			break
-		}
-		if fault.Of(err).Kind == fault.KindPermanent {
-			return err
-		}
-		if ctx.Err() == nil {
-			log.Warn().Err(err).Msg("waiting to connect")
-		}
-		if !Sleep(ctx, retryPause) {
-			return nil
-		}
+	defer stopMetrics()
+
+	if env.Store, err = state.Open(cfg.Etcd); err != nil {
+		return err
+	}
+	defer env.Store.Close()
+	watched.show(env)
+	if connected, err := await(ctx, log, func() (err error) {
+		env.Bus, err = bus.Connect(ctx, cfg.NATS, "slipway-"+process, log)
+		return err
+	}); !connected {
+		return err
 	}
 	defer env.Bus.Close()
+	watched.show(env)
+	if connected, err := await(ctx, log, func() error { return env.Store.Ping(ctx) }); !connected {
+		return err
+	}
 	if env.Scope, err = scope.Open(ctx, cfg, log); err != nil {
 		return err
 	}
 	defer env.Scope.Close()
 	err = service(ctx, env, func() {
 		log.Info().Str("version", version.String()).Msg("started")
+		watched.started.Store(true)
 		ready()
 	})
 	if ctx.Err() != nil {
@@ -63,4 +66,18 @@ func Serve(ctx context.Context, cfg config.Config, process string, logs io.Write
 		return nil
 	}
 	return err
+}
+
+// await tries until connect succeeds, fails for good, or ctx ends, which is no error.
+func await(ctx context.Context, log zerolog.Logger, connect func() error) (connected bool, err error) {
+	for {
+		if err := connect(); err == nil || fault.Of(err).Kind == fault.KindPermanent {
+			return err == nil, err
+		} else if ctx.Err() == nil {
+			log.Warn().Err(err).Msg("waiting to connect")
+		}
+		if !Sleep(ctx, retryPause) {
+			return false, nil
+		}
+	}
 }
