@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -103,7 +104,10 @@ func (n *needs) planner() {
 	for _, resource := range []string{"deployments.apps", "services", "ingresses.networking.k8s.io"} {
 		n.need("get", on(resource), n.served...)
 	}
-	n.need("list", on("ingressclasses.networking.k8s.io"), everywhere...)
+	// A document may name any class, but a confined installation may have to do with no right to the cluster.
+	if len(n.Scope.Namespaces) == 0 || k.Route.Dialect == "" && defaultKind(k.Route) == spec.RouteIngress {
+		n.need("list", on("ingressclasses.networking.k8s.io"), everywhere...)
+	}
 	if k.Platform == "" {
 		n.need("list", on("nodes"), everywhere...)
 	}
@@ -183,7 +187,9 @@ func (n *needs) routes() {
 		}
 		n.need(manage, p, places...)
 	}
-	n.need("get", on("ingressclasses.networking.k8s.io"), everywhere...)
+	if !n.Kubernetes.SkipRouteCheck {
+		n.need("get", on("ingressclasses.networking.k8s.io"), everywhere...)
+	}
 	n.need("get", ifServed(gateways), n.served...)
 	for _, gateway := range append(slices.Clone(r.AllowGateways), r.Gateway) {
 		if namespace, name, qualified := strings.Cut(gateway, "/"); qualified {
@@ -216,12 +222,15 @@ func (n *needs) diagnosis() {
 	n.need("list", on("events"), n.served...)
 }
 
+const leaseName = "slipway-scope"
+
 func (n *needs) leases() {
 	leases := on("leases.coordination.k8s.io")
 	if len(n.Scope.Namespaces) == 0 {
-		n.need("list watch", leases, everywhere...)
+		n.need("list watch delete", leases.named(leaseName), everywhere...)
 	} else {
-		n.need("get create update", leases, n.served...)
+		n.need("create", leases, n.served...)
+		n.need("get update", leases.named(leaseName), n.served...)
 	}
 }
 
@@ -229,3 +238,10 @@ var (
 	gateways      = schema.GroupVersionResource{Group: "gateway.networking.k8s.io", Version: "v1", Resource: "gateways"}
 	istioGateways = schema.GroupVersionResource{Group: "networking.istio.io", Version: "v1beta1", Resource: "gateways"}
 )
+
+func defaultKind(r config.Route) spec.RouteKind {
+	if r.Gateway != "" {
+		return cmp.Or(r.Kind, spec.RouteHTTPRoute)
+	}
+	return cmp.Or(r.Kind, spec.RouteIngress)
+}
