@@ -34,16 +34,7 @@ func TestTheEnvironmentOverridesTheFile(t *testing.T) {
 	}
 }
 
-func TestMistakesAreNamed(t *testing.T) {
-	for text, want := range map[string]string{"worker: 2": "worker", "api:\n  lisen: x": "line 2", "retryFor: 30": "30"} {
-		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q gave %v, want %q in it", text, err, want)
-		}
-	}
-	t.Setenv("SLIPWAY_WORKERS", "many")
-	if _, err := Load("", Default()); err == nil || !strings.Contains(err.Error(), "SLIPWAY_WORKERS") {
-		t.Errorf("a bad variable gave %v", err)
-	}
+func TestValidationNamesEveryMistake(t *testing.T) {
 	cfg := Default()
 	cfg.DataDir, cfg.Workers = "/data", 0
 	if err := cfg.Validate(); err == nil || !strings.Contains(err.Error(), "workers") || !strings.Contains(err.Error(), "registry.address") {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,66 +14,68 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// FileVariable names the settings file of a command that is given no --config.
+const FileVariable = "SLIPWAY_CONFIG"
+
 // Load starts from base, then applies the file, if one is named, and then the
-// environment, where nats.url is SLIPWAY_NATS_URL.
+// environment, where nats.url is SLIPWAY_NATS_URL. The error has a line for each mistake, and quotes no value.
 func Load(file string, base Config) (Config, error) {
+	mistakes := read(file, &base)
+	return base, explained(mistakes)
+}
+
+// ForServer is [Load] for a command that runs on the operator's settings. It also heeds
+// [FileVariable], and refuses a misspelt variable. Other commands run where variables are their user's.
+func ForServer(file string, base Config) (Config, error) {
+	mistakes := read(cmp.Or(file, os.Getenv(FileVariable)), &base)
+	return base, explained(append(mistakes, misspeltVariables()...))
+}
+
+func read(file string, cfg *Config) (mistakes []string) {
 	if file != "" {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			return Config{}, fmt.Errorf("read the settings: %w", err)
-		}
-		if err := decode(data, &base); err != nil {
-			return Config{}, fmt.Errorf("%s: %w; docs/configuration.md lists the settings", file, err)
-		}
+		mistakes = fromFile(file, cfg)
 	}
-	return base, fromEnvironment("SLIPWAY", reflect.ValueOf(&base).Elem())
+	return append(mistakes, fromEnvironment(reflect.ValueOf(cfg).Elem())...)
 }
 
-// decode reads every YAML document, so that a stray --- hides no setting.
-func decode(data []byte, cfg *Config) error {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	decoder.KnownFields(true)
-	for {
-		if err := decoder.Decode(cfg); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-}
-
-var wordBreak = regexp.MustCompile(`([a-z])([A-Z])`)
-
-func fromEnvironment(variable string, v reflect.Value) error {
-	if isSection(v.Type()) {
-		for field, value := range v.Fields() {
-			name := strings.ToUpper(wordBreak.ReplaceAllString(field.Tag.Get("yaml"), "${1}_$2"))
-			if err := fromEnvironment(variable+"_"+name, value); err != nil {
-				return err
-			}
-		}
+func explained(mistakes []string) error {
+	if len(mistakes) == 0 {
 		return nil
 	}
-	text := os.Getenv(variable)
-	switch {
-	case text == "":
-	case v.Kind() == reflect.String:
-		v.SetString(text)
-	case v.Kind() == reflect.Slice:
-		items := strings.Split(text, ",")
-		for i := range items {
-			items[i] = strings.TrimSpace(items[i])
-		}
-		v.Set(reflect.ValueOf(items))
-	default:
-		if yaml.Unmarshal([]byte(text), v.Addr().Interface()) != nil {
-			return fmt.Errorf("%s=%q is not a valid %s", variable, text, v.Type())
-		}
-	}
-	return nil
+	return errors.New(strings.Join(mistakes, "\n") + "\ndocs/configuration.md lists the settings")
 }
 
-// isSection tells a group of settings from one setting with a shape of its own.
-func isSection(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[yaml.Unmarshaler]())
+// fromFile reads every YAML document, so that a stray --- hides no setting.
+func fromFile(file string, cfg *Config) (mistakes []string) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return []string{"read the settings: " + err.Error()}
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return mistakes
+		} else if err != nil {
+			return append(mistakes, syntaxMistake(file, err))
+		}
+		for _, m := range assign(document.Content[0], reflect.ValueOf(cfg).Elem(), "") {
+			mistakes = append(mistakes, fmt.Sprintf("%s:%d: %s", file, m.line, m.text))
+		}
+	}
+}
+
+var parserError = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+func syntaxMistake(file string, err error) string {
+	parts := parserError.FindStringSubmatch(err.Error())
+	line, what := parts[1], parts[2]
+	switch {
+	case strings.Contains(what, "unknown anchor"):
+		what = "a value that starts with * needs quotes, unless it names an anchor" // the parser would quote the password
+	case strings.Contains(what, "cannot start any token"), strings.Contains(what, "tab character"):
+		what += "; indent with spaces, not tabs, and put quotes around a value that starts with @, % or `"
+	case strings.Contains(what, "UTF-8"), strings.Contains(what, "control characters"):
+		what += "; save the file as UTF-8"
+	}
+	return strings.TrimSuffix(file+":"+line, ":") + ": invalid YAML: " + what
 }

@@ -19,8 +19,8 @@ func TestRouteSettingsAreCheckedAtStart(t *testing.T) {
 		`route: {shared: {service: g, namespace: n, rewrite: "/{name}-{namespace}"}}`:    "two services",
 		`route: {shared: {service: g, namespace: n, rewrite: "/{name}.{namespace}/$1"}}`: "plain path",
 	} {
-		cfg := Default()
-		if err := decode([]byte("kubernetes: {"+settings+"}"), &cfg); err != nil {
+		cfg, err := load(t, "kubernetes: {"+settings+"}")
+		if err != nil {
 			t.Fatal(err)
 		}
 		if err := cfg.Kubernetes.validateRoute(); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
