@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/slipway-ml/slipway/internal/fault"
 )
@@ -38,6 +40,14 @@ func (c *Cluster) ClaimsIn(namespace string) Typed[corev1.PersistentVolumeClaim]
 	return Typed[corev1.PersistentVolumeClaim]{c, corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), namespace}
 }
 
+// Leases is the resource of that name.
+var Leases = coordinationv1.SchemeGroupVersion.WithResource("leases")
+
+// LeasesIn returns a namespace's Leases.
+func (c *Cluster) LeasesIn(namespace string) Typed[coordinationv1.Lease] {
+	return Typed[coordinationv1.Lease]{c, Leases, namespace}
+}
+
 // List returns the objects that match a label selector; all of them, given "".
 func (t Typed[T]) List(ctx context.Context, selector string) ([]*T, error) {
 	return list[T](ctx, t.cluster, t.resource, t.namespace, metav1.ListOptions{LabelSelector: selector})
@@ -56,14 +66,28 @@ func (t Typed[T]) Get(ctx context.Context, name string) (*T, error) {
 
 // Create makes an object, which must give its apiVersion and kind.
 func (t Typed[T]) Create(ctx context.Context, object *T) (*T, error) {
+	return t.write(ctx, object, func(ctx context.Context, client dynamic.ResourceInterface, u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		return client.Create(ctx, u, metav1.CreateOptions{})
+	})
+}
+
+// Update replaces an object that was read. If it has changed since, the error is a conflict.
+func (t Typed[T]) Update(ctx context.Context, object *T) (*T, error) {
+	return t.write(ctx, object, func(ctx context.Context, client dynamic.ResourceInterface, u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		return client.Update(ctx, u, metav1.UpdateOptions{})
+	})
+}
+
+type sender func(context.Context, dynamic.ResourceInterface, *unstructured.Unstructured) (*unstructured.Unstructured, error)
+
+func (t Typed[T]) write(ctx context.Context, object *T, send sender) (*T, error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	if err != nil {
 		return nil, fmt.Errorf("encoding a %T: %w", *object, err)
 	}
-	made, err := t.cluster.Client.Dynamic.Resource(t.resource).Namespace(t.namespace).
-		Create(ctx, &unstructured.Unstructured{Object: content}, metav1.CreateOptions{})
+	made, err := send(ctx, t.cluster.Client.Dynamic.Resource(t.resource).Namespace(t.namespace), &unstructured.Unstructured{Object: content})
 	if err != nil {
 		return nil, err
 	}

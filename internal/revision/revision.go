@@ -27,6 +27,8 @@ type Revision struct {
 	Route *Route `json:"route,omitempty"`
 	// PullSecrets names further Docker config Secrets that its pods may need.
 	PullSecrets []string `json:"pullSecrets,omitempty"`
+	// TakesFrom names the other installation that ran the service when this was planned, if one did.
+	TakesFrom string `json:"takesFrom,omitempty"`
 
 	// Image and Models are the results of build and seed. Models is in the document's order.
 	Image  *Image  `json:"image,omitempty"`
