@@ -54,8 +54,8 @@ Settings come from --config, then from variables such as SLIPWAY_NATS_URL, then 
 				return cli.BadInput(fmt.Errorf("name one process: %s", strings.Join(cmd.ValidArgs, ", ")))
 			}
 			cfg, err := flags.settings(cmd.Flags())
-			if err == nil && args[0] == "planner" && cfg.API.Token == "" {
-				err = errors.New("the API needs a token, since a request runs a command: set api.token or SLIPWAY_API_TOKEN")
+			if err == nil && args[0] == "planner" && !cfg.API.TakesTokens() {
+				err = errors.New("the API needs a token, since a request runs a command: set api.token (SLIPWAY_API_TOKEN), api.tokensFile or api.kubernetesTokens")
 			}
 			if err != nil {
 				return cli.BadInput(err)
@@ -98,7 +98,10 @@ func (f serveFlags) settings(given *pflag.FlagSet) (config.Config, error) {
 	cfg.Registry.Address = cmp.Or(f.set.Registry.Address, cfg.Registry.Address)
 	cfg.API.Listen = cmp.Or(f.set.API.Listen, cfg.API.Listen)
 	token, _ := given.GetString("token") // the root command's flag
-	cfg.API.Token = cmp.Or(token, cfg.API.Token, os.Getenv("SLIPWAY_TOKEN"))
+	// The CLI's variable is a last resort: beside other kinds of token it may be a tenant's, and must not become the administrator's.
+	if cfg.API.Token = cmp.Or(token, cfg.API.Token); !cfg.API.TakesTokens() {
+		cfg.API.Token = os.Getenv("SLIPWAY_TOKEN")
+	}
 	if cfg.DataDir = cmp.Or(f.set.DataDir, cfg.DataDir); cfg.DataDir == "" {
 		home, err := api.DefaultDevDir()
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/client"
 )
 
 type result struct {
@@ -155,9 +156,10 @@ func TestDevTokenGoesOnlyToTheDevServer(t *testing.T) {
 		{other, "", other, ""},
 		{other, "mine", other, "mine"},
 	} {
-		server, token, err := (&app{server: c.server, token: c.token}).credentials()
-		if err != nil || server != c.wantServer || token != c.wantToken {
-			t.Errorf("%+v: got %q, %q, %v", c, server, token, err)
+		options := client.Options{Token: c.token}
+		server, err := (&connectFlags{server: c.server}).findServer(&options)
+		if err != nil || server != c.wantServer || options.Token != c.wantToken {
+			t.Errorf("%+v: got %q, %q, %v", c, server, options.Token, err)
 		}
 	}
 }

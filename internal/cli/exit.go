@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -63,11 +64,14 @@ func exitCode(err error) int {
 
 // explain adds what to do next to the errors that any command can meet.
 func (a *app) explain(err error) string {
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return err.Error() + "\nIf a private authority signed it, name that one's PEM file with --ca-file or SLIPWAY_CA_FILE."
+	}
 	if _, ok := errors.AsType[*client.UnreachableError](err); ok {
 		return err.Error() + "\n" + startAdvice
 	}
 	if refused, ok := errors.AsType[*client.Error](err); ok && refused.Code == http.StatusUnauthorized {
-		return err.Error() + "\nGive the server's token with --token or SLIPWAY_TOKEN. That of `slipway dev` is in its dev.json."
+		return err.Error() + "\nGive the server's token with --token or SLIPWAY_TOKEN, or its file with --token-file. That of `slipway dev` is in its dev.json."
 	}
 	if errors.Is(err, context.Canceled) {
 		return "interrupted"

@@ -87,6 +87,7 @@ func (a *app) statusText(s api.Status) string {
 	text.add("Phase", string(s.Phase))
 	text.add("Reason", because(s.Reason, s.Message))
 	text.add("Revision", number(s.Revision))
+	text.add("Asked by", requester(s.RequestedBy))
 	text.add("Serving", cmp.Or(number(s.ServingRevision), "nothing"))
 	if s.CanaryPercent > 0 {
 		text.add("Canary", fmt.Sprintf("revision %d has %d%% of the traffic", s.Revision, s.CanaryPercent))
@@ -141,7 +142,7 @@ func (a *app) historyCommand() *cobra.Command {
 			if a.wantsJSON() {
 				return a.printJSON(append([]api.Status{}, history...))
 			}
-			rows := [][]string{{"REVISION", "PHASE", "SERVING", "CREATED", "REASON", "CHANGES"}}
+			rows := [][]string{{"REVISION", "PHASE", "SERVING", "CREATED", "BY", "REASON", "CHANGES"}}
 			for _, s := range history {
 				changes, serving := strings.Join(s.Changes, ", "), ""
 				if s.RollbackOf > 0 {
@@ -150,11 +151,22 @@ func (a *app) historyCommand() *cobra.Command {
 				if s.Revision == s.ServingRevision {
 					serving = "yes"
 				}
-				rows = append(rows, []string{number(s.Revision), string(s.Phase), serving, ago(s.CreatedAt), string(s.Reason), changes})
+				rows = append(rows, []string{number(s.Revision), string(s.Phase), serving, ago(s.CreatedAt), requester(s.RequestedBy), string(s.Reason), changes})
 			}
 			return printTable(a.out, rows)
 		},
 	}
+}
+
+// requester puts the way first, and quotes a name that is not one plain word, so that a claimed name cannot pass for a checked one.
+func requester(by api.Requester) string {
+	if by.Via == "" {
+		return ""
+	}
+	if quoted := strconv.Quote(by.Name); strings.ContainsAny(quoted, ` \`) {
+		by.Name = quoted
+	}
+	return string(by.Via) + ":" + by.Name
 }
 
 func inScope(namespace string) string {

@@ -31,6 +31,7 @@ no file. It exits 1 if an input cannot be reached.`,
 				return err
 			}
 			defer s.close()
+			s.paceFor(len(docs))
 			worst := exitDone
 			for _, doc := range docs {
 				if err := s.plan(cmd.Context(), doc); err != nil {

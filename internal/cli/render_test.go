@@ -71,7 +71,7 @@ func TestFailureSaysWhatToRunNext(t *testing.T) {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 
-	got = (&app{server: "https://slipway.example.com"}).failureText(failed(fault.InvalidArchive), nil, "my iris.yaml")
+	got = (&app{connectFlags: connectFlags{server: "https://slipway.example.com"}}).failureText(failed(fault.InvalidArchive), nil, "my iris.yaml")
 	contains(t, got, "fix the document", "slipway apply -f 'my iris.yaml' -n team-a --server https://slipway.example.com")
 	if strings.Contains(got, "replay") {
 		t.Errorf("a replay cannot help:\n%s", got)

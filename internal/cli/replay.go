@@ -127,6 +127,7 @@ func (a *app) replayFailed(ctx context.Context, o replayOptions) error {
 }
 
 func (s *session) replayEach(ctx context.Context, o replayOptions, services []api.Status) error {
+	s.paceFor(len(services))
 	codes := make([]int, len(services))
 	var group errgroup.Group
 	group.SetLimit(replaysAtOnce)

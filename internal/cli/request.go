@@ -72,6 +72,7 @@ func (s *session) runAll(ctx context.Context, w waiting, requests []request) ([]
 	for _, r := range requests {
 		s.align(r.ref)
 	}
+	s.paceFor(len(requests))
 	endings := make([]ending, len(requests))
 	var wg sync.WaitGroup
 	for i, r := range requests {

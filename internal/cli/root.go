@@ -32,7 +32,8 @@ type app struct {
 	// terminal is the error stream as it is, for a board to draw on.
 	terminal io.Writer
 
-	server, token, namespace, output string
+	connectFlags
+	namespace, output string
 
 	render Renderer
 }
@@ -101,8 +102,7 @@ Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 	root.SetErr(streams.Err)
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.server, "server", "", "the server's `URL` (default $SLIPWAY_SERVER, else that of a running slipway dev)")
-	flags.StringVar(&a.token, "token", "", "the server's `TOKEN` (default $SLIPWAY_TOKEN)")
+	a.register(flags)
 	flags.StringVarP(&a.namespace, "namespace", "n", "", "the `NAMESPACE` (default \"default\")")
 	flags.StringVarP(&a.output, "output", "o", "", "the `FORMAT` of results: text or json")
 	completeFlag(root, "namespace", a.completeNamespaces)

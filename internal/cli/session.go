@@ -60,6 +60,13 @@ func (s *session) outage(err error) {
 	}
 }
 
+// paceFor has a batch wait for the server's rate limit, so that it is not left half done. One request alone is refused at once.
+func (s *session) paceFor(requests int) {
+	if requests > 1 {
+		s.client.Pace(func() { s.notice("The server limits the rate of requests, so the rest are sent as it allows.") })
+	}
+}
+
 // notice prints a line unless it has been printed before.
 func (s *session) notice(line string) {
 	s.mu.Lock()

@@ -28,26 +28,32 @@ type Client struct {
 	OnOutage func(error)
 
 	server string
-	token  string
+	token  func() (string, error)
 	http   *http.Client
 	// met is set once the server has answered. Until then, nothing is retried.
-	met atomic.Bool
+	met  atomic.Bool
+	pace pace
 }
 
 // New returns a client of the server at an http or https URL.
-func New(server, token string) (*Client, error) {
+func New(server string, o Options) (*Client, error) {
 	u, err := url.Parse(server)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return nil, errors.New("the server must be a URL such as http://127.0.0.1:7420, with no user, password or query")
 	}
-	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
-		return nil, errors.New("the token contains a control character")
+	if _, err := o.token(); err != nil {
+		return nil, err
+	}
+	transport, err := o.transport()
+	if err != nil {
+		return nil, err
 	}
 	return &Client{
 		server: strings.TrimRight(server, "/"),
-		token:  token,
+		token:  o.token,
+		pace:   pace{turn: make(chan struct{}, 1)},
 		// A redirect would take the token to an address that it was not given for.
-		http: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		http: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}, nil
 }
 
@@ -94,8 +100,12 @@ func (c *Client) send(ctx context.Context, x call, read func(*http.Response) err
 	if x.contentType != "" {
 		req.Header.Set("Content-Type", x.contentType)
 	}
-	if c.token != "" {
-		req.Header.Set("Authorization", "Bearer "+c.token)
+	token, err := c.token()
+	if err != nil {
+		return err
+	}
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
@@ -19,6 +21,8 @@ type Error struct {
 	Code    int
 	Reason  fault.Reason
 	Message string
+	// RetryAfter is how long a server that limits the rate asks to be left alone.
+	RetryAfter time.Duration
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -51,16 +55,24 @@ func (c *Client) refusal(resp *http.Response) error {
 	}
 	var body api.Error
 	if err := json.NewDecoder(io.LimitReader(resp.Body, maxErrorBytes)).Decode(&body); err == nil && body.Reason != "" {
-		return &Error{Code: resp.StatusCode, Reason: body.Reason, Message: body.Message}
+		return &Error{Code: resp.StatusCode, Reason: body.Reason, Message: body.Message, RetryAfter: retryAfter(resp)}
 	}
 	// A proxy in front of the server refuses in its own words.
 	switch resp.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return &Error{Code: resp.StatusCode, Reason: fault.Unauthorized, Message: c.server + " answered " + resp.Status}
+	case http.StatusTooManyRequests:
+		return &Error{Code: resp.StatusCode, Reason: fault.RateLimited, Message: c.server + " answered " + resp.Status, RetryAfter: retryAfter(resp)}
 	case http.StatusRequestEntityTooLarge:
 		return &Error{Code: resp.StatusCode, Reason: fault.LimitExceeded, Message: c.server + " answered " + resp.Status}
 	}
 	return c.foreign(resp)
+}
+
+// retryAfter is at least a second.
+func retryAfter(resp *http.Response) time.Duration {
+	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
+	return time.Duration(max(seconds, 1)) * time.Second
 }
 
 func (c *Client) foreign(resp *http.Response) error {

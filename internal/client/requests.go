@@ -47,12 +47,13 @@ func (c *Client) Submit(ctx context.Context, ref events.Ref, name events.Name, d
 	if err != nil {
 		return Receipt{}, err
 	}
-	var receipt Receipt
-	err = c.Persist(ctx, func(func()) (err error) {
-		receipt, err = c.submit(ctx, e)
-		return err
+	return paced(ctx, c, func() (receipt Receipt, err error) {
+		err = c.Persist(ctx, func(func()) (err error) {
+			receipt, err = c.submit(ctx, e)
+			return err
+		})
+		return receipt, err
 	})
-	return receipt, err
 }
 
 func (c *Client) submit(ctx context.Context, e event.Event) (Receipt, error) {

@@ -63,7 +63,9 @@ func (c *Client) Plan(ctx context.Context, namespace string, r api.PlanRequest) 
 	if err != nil {
 		return api.Plan{}, err
 	}
-	return fetch[api.Plan](ctx, c, post(namespacePath(namespace)+"/plan", jsonType, body, slowSilence))
+	return paced(ctx, c, func() (api.Plan, error) {
+		return fetch[api.Plan](ctx, c, post(namespacePath(namespace)+"/plan", jsonType, body, slowSilence))
+	})
 }
 
 // Collect reclaims the unused models of a namespace, or of all if it is empty.

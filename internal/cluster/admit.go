@@ -14,13 +14,21 @@ import (
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
-// Admit refuses a document that asks for more of the cluster than a tenant may have. It does no I/O.
-func Admit(cfg config.Kubernetes, doc spec.ModelService) error {
-	switch namespace := doc.Metadata.Namespace; {
+// AdmitNamespace refuses those that are no tenant's.
+func AdmitNamespace(cfg config.Kubernetes, namespace string) error {
+	switch {
 	case namespace == cfg.Namespace:
 		return fault.Permanent(fault.Forbidden, "namespace %q is Slipway's own (kubernetes.namespace); use another", namespace)
 	case strings.HasPrefix(namespace, "kube-"):
 		return fault.Permanent(fault.Forbidden, "namespace %q is reserved for Kubernetes, like every kube-* namespace; use another", namespace)
+	}
+	return nil
+}
+
+// Admit refuses a document that asks for more of the cluster than a tenant may have. It does no I/O.
+func Admit(cfg config.Kubernetes, doc spec.ModelService) error {
+	if err := AdmitNamespace(cfg, doc.Metadata.Namespace); err != nil {
+		return err
 	}
 	parts, err := PodParts(doc.Spec)
 	if err != nil || cfg.AllowPrivileged {

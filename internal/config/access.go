@@ -1,5 +1,7 @@
 package config
 
+import "strings"
+
 // API is the planner's HTTP server.
 type API struct {
 	Listen string    `yaml:"listen"`
@@ -12,6 +14,11 @@ type API struct {
 	KubernetesTokens bool `yaml:"kubernetesTokens"`
 	// SharePort lets several planners on one host listen on the same address.
 	SharePort bool `yaml:"sharePort"`
+}
+
+// TakesTokens reports whether anyone could be let in.
+func (a API) TakesTokens() bool {
+	return strings.TrimSpace(a.Token) != "" || a.TokensFile != "" || a.KubernetesTokens
 }
 
 // Policy limits what a request may ask for. An empty list of registries or hosts allows all.

@@ -147,7 +147,7 @@ func (t kubernetesTarget) Collect(ctx context.Context, namespace string, keep fu
 		return api.Collected{}, nil
 	}
 	// The same rule that keeps requests out of a namespace keeps a Job out.
-	if err := cluster.Admit(t.cfg.Kubernetes, spec.ModelService{Metadata: spec.Metadata{Namespace: namespace}}); err != nil {
+	if err := cluster.AdmitNamespace(t.cfg.Kubernetes, namespace); err != nil {
 		return api.Collected{}, err
 	}
 	return t.inputs.Jobs.Collect(ctx, namespace, defaults, func() ([]string, error) {

@@ -42,6 +42,9 @@ func (s *Server) adapt(h handler) http.Handler {
 		if f.Reason == fault.RateLimited {
 			w.Header().Set("Retry-After", strconv.Itoa(int(f.After/time.Second)+1))
 		}
+		if f.Reason == fault.Unauthorized {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
 		_ = reply(w, codeOf(f), api.Error{Reason: f.Reason, Message: state.Clip(f.Error())})
 	})
 }
@@ -58,6 +61,8 @@ func codeOf(f *fault.Error) int {
 		return http.StatusBadRequest
 	case fault.Unauthorized:
 		return http.StatusUnauthorized
+	case fault.Forbidden:
+		return http.StatusForbidden
 	case fault.NotFound:
 		return http.StatusNotFound
 	case fault.RateLimited:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/auth"
 	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/intake"
@@ -45,7 +46,14 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) error {
 	}
 	in, err := intake.Read("", e, limit)
 	if err == nil {
-		err = s.door.Submit(r.Context(), in, api.Requester{Name: "admin", Via: api.ViaToken})
+		// Nothing so far has looked at the record, and in.Ref is where the event will go.
+		if err := callerOf(r).May(r.Context(), auth.ToSend(in.Name), in.Ref.Namespace); err != nil {
+			return err
+		}
+		err = s.env.Scope.Admit(in.Ref.Namespace)
+	}
+	if err == nil {
+		err = s.door.Submit(r.Context(), in, callerOf(r).Requester())
 	}
 	if err != nil {
 		if f := fault.Of(err); f.Kind == fault.KindPermanent && f.Reason != fault.LimitExceeded && f.Reason != fault.RateLimited {

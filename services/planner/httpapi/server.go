@@ -3,19 +3,23 @@ package httpapi
 
 import (
 	"context"
-	"crypto/subtle"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"log"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 
 	"github.com/slipway-ml/slipway/internal/api"
-	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/auth"
 	"github.com/slipway-ml/slipway/internal/intake"
 	"github.com/slipway-ml/slipway/internal/registry"
 	"github.com/slipway-ml/slipway/internal/stage"
@@ -41,6 +45,8 @@ type Server struct {
 	registry *registry.Client
 	planner  Planner
 	door     intake.Door
+	plans    *intake.Rates
+	tokens   *auth.Tokens
 	listener net.Listener
 	// stopping ends the waits and streams, which would otherwise hold up a shutdown.
 	stopping context.Context
@@ -49,6 +55,14 @@ type Server struct {
 // Listen takes the port. Nothing is answered before Serve.
 func Listen(ctx context.Context, env stage.Env, client *registry.Client, planner Planner) (*Server, error) {
 	cfg := env.Config.API
+	tokens, err := auth.Open(env.Config, env.Log)
+	if err != nil {
+		return nil, err
+	}
+	secure, err := cfg.TLS.Server()
+	if err != nil {
+		return nil, fmt.Errorf("api.tls: %w", err)
+	}
 	var listen net.ListenConfig
 	if cfg.SharePort {
 		listen.Control = sharePort
@@ -57,9 +71,14 @@ func Listen(ctx context.Context, env stage.Env, client *registry.Client, planner
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen or api.listen", err)
 	}
-	env.Log.Info().Stringer("address", listener.Addr()).Msg("the API is listening")
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	env.Log.Info().Stringer("address", listener.Addr()).Bool("tls", secure != nil).Msg("the API is listening")
 	door := intake.Door{Store: env.Store, Bus: env.Bus, Rates: intake.NewRates(env.Config.Limits)}
-	return &Server{env: env, door: door, registry: client, planner: planner, listener: listener}, nil
+	return &Server{
+		env: env, door: door, plans: intake.NewRates(env.Config.Limits), tokens: tokens, registry: client, planner: planner, listener: listener,
+	}, nil
 }
 
 func sharePort(_, _ string, conn syscall.RawConn) error {
@@ -71,7 +90,11 @@ func sharePort(_, _ string, conn syscall.RawConn) error {
 // Serve answers until ctx ends.
 func (s *Server) Serve(ctx context.Context) error {
 	s.stopping = ctx
-	server := &http.Server{Handler: s.routes(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	go s.tokens.Watch(ctx)
+	server := &http.Server{
+		Handler: s.mux(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: log.New(serverLog{s.env.Log}, "", 0),
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(s.listener) }()
 	select {
@@ -87,54 +110,64 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
+// serverLog keeps what net/http has to say in JSON. A failed handshake is any stranger's doing, so is only a detail.
+type serverLog struct{ zerolog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	level, text := zerolog.ErrorLevel, strings.TrimSpace(string(line))
+	if strings.HasPrefix(text, "http: TLS handshake error") {
+		level = zerolog.DebugLevel
+	}
+	l.WithLevel(level).Msg(text)
+	return len(line), nil
+}
+
 // handler's error becomes the answer, unless the answer has begun.
 type handler func(w http.ResponseWriter, r *http.Request) error
 
-func (s *Server) routes() http.Handler {
+// route has no default for needs, so none can be added without saying who may call it.
+type route struct {
+	needs  guard
+	handle handler
+}
+
+// routes is every route but /healthz.
+func (s *Server) routes() map[string]route {
 	const (
 		namespace = "/v1/namespaces/{namespace}"
 		service   = namespace + "/services/{kind}/{name}"
 	)
+	return map[string]route{
+		"POST /v1/events":                               {rightOfEvent, s.postEvent},
+		"GET " + namespace + "/requests/{key}":          {has(auth.Get), s.getRequest},
+		"GET " + namespace + "/requests/{key}/progress": {has(auth.Get), s.streamProgress},
+		"GET /v1/services":                              {listsAll, s.listServices},
+		"GET " + namespace + "/services":                {has(auth.List), s.listServices},
+		"GET " + service:                                {has(auth.Get), s.getService},
+		"GET " + service + "/history":                   {has(auth.Get), s.getHistory},
+		"GET " + service + "/export":                    {has(auth.Get), s.getExport},
+		"GET " + service + "/events":                    {has(auth.Get), s.streamEvents},
+		"GET " + service + "/logs":                      {has(auth.ReadLog), s.streamLogs},
+		"POST " + namespace + "/plan":                   {s.works(auth.Apply), s.postPlan},
+		"POST " + namespace + "/uploads/missing":        {s.uploads, s.postMissing},
+		"PUT " + namespace + "/uploads/blobs/{digest}":  {s.uploads, s.putBlob},
+		"POST " + namespace + "/uploads":                {s.uploads, s.postUpload},
+		"POST /v1/gc":                                   {administrator, s.postCollect},
+		"POST " + namespace + "/gc":                     {s.works(auth.Delete), s.postCollect},
+		"GET /v1/info":                                  {anyToken, s.getInfo},
+	}
+}
+
+// Patterns lists the routes that need a token, for tests that must cover each.
+func Patterns() []string { return slices.Sorted(maps.Keys(new(Server).routes())) }
+
+func (s *Server) mux() http.Handler {
 	mux := http.NewServeMux()
-	for pattern, h := range map[string]handler{
-		"POST /v1/events":                               s.postEvent,
-		"GET " + namespace + "/requests/{key}":          s.getRequest,
-		"GET " + namespace + "/requests/{key}/progress": s.streamProgress,
-		"GET /v1/services":                              s.listServices,
-		"GET " + namespace + "/services":                s.listServices,
-		"GET " + service:                                s.getService,
-		"GET " + service + "/history":                   s.getHistory,
-		"GET " + service + "/export":                    s.getExport,
-		"GET " + service + "/events":                    s.streamEvents,
-		"GET " + service + "/logs":                      s.streamLogs,
-		"POST " + namespace + "/plan":                   s.postPlan,
-		"POST " + namespace + "/uploads/missing":        s.postMissing,
-		"PUT " + namespace + "/uploads/blobs/{digest}":  s.putBlob,
-		"POST " + namespace + "/uploads":                s.postUpload,
-		"POST /v1/gc":                                   s.postCollect,
-		"POST " + namespace + "/gc":                     s.postCollect,
-		"GET /v1/info":                                  s.getInfo,
-	} {
-		mux.Handle(pattern, s.adapt(s.authorized(h)))
+	for pattern, route := range s.routes() {
+		mux.Handle(pattern, s.adapt(s.guarded(route)))
 	}
 	mux.Handle("GET /healthz", s.adapt(s.getHealth))
 	return mux
-}
-
-func (s *Server) authorized(next handler) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(token), []byte(s.env.Config.API.Token)) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			return fault.Permanent(fault.Unauthorized, "the token is missing or wrong; send it as Authorization: Bearer TOKEN, or give the CLI --token")
-		}
-		if namespace := r.PathValue("namespace"); namespace != "" {
-			if err := events.ModelService(namespace, "any").Validate(); err != nil {
-				return fault.Permanent(fault.InvalidRequest, "%w", err)
-			}
-		}
-		return next(w, r)
-	}
 }
 
 // untilStopped returns a context for waiting, which also ends when the server stops.
@@ -145,14 +178,8 @@ func (s *Server) untilStopped(r *http.Request) (context.Context, func()) {
 }
 
 func (s *Server) getHealth(w http.ResponseWriter, r *http.Request) error {
-	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
-	defer cancel()
-	// The details stay out of an answer that needs no token.
-	if s.env.Store.Ping(ctx) != nil {
-		return fault.Transient(fault.Unavailable, "etcd does not answer")
-	}
-	if s.env.Bus.Ping(ctx) != nil {
-		return fault.Transient(fault.Unavailable, "NATS does not answer")
+	if err := s.env.Health(r.Context()); err != nil {
+		return err
 	}
 	return reply(w, http.StatusOK, struct{}{})
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/auth"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -75,8 +76,16 @@ func (s *Server) getExport(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) listServices(w http.ResponseWriter, r *http.Request) error {
+	namespaces := []string{r.PathValue("namespace")}
+	if own := callerOf(r).Confined(); own != nil && namespaces[0] == auth.Everywhere {
+		namespaces = own
+	}
 	return s.env.Store.View(r.Context(), func(tx *state.Tx) error {
-		return reply(w, http.StatusOK, lifecycle.List(tx, r.PathValue("namespace")))
+		statuses := []api.Status{}
+		for _, namespace := range namespaces {
+			statuses = append(statuses, lifecycle.List(tx, namespace)...)
+		}
+		return reply(w, http.StatusOK, statuses)
 	})
 }
 

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"encoding/json"
 	"net/http"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -45,6 +46,9 @@ func readJSON[T api.Blobs | api.PlanRequest](s *Server, w http.ResponseWriter, r
 }
 
 func (s *Server) postPlan(w http.ResponseWriter, r *http.Request) error {
+	if err := s.plans.Take(r.PathValue("namespace"), time.Now()); err != nil {
+		return err
+	}
 	req, err := readJSON[api.PlanRequest](s, w, r)
 	if err != nil {
 		return err
