@@ -10,16 +10,23 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/rs/zerolog"
 
 	"github.com/slipway-ml/slipway/internal/config"
 )
 
+// maxScrapes bounds the reads that callers with no token can have under way.
+const maxScrapes = 8
+
 // Process is what the server reports on.
 type Process interface {
 	// Health says why the process cannot work, in words that anyone may read.
 	Health(ctx context.Context) error
+	// Read is called for each scrape.
+	Read(ctx context.Context) Reading
 }
 
 // Serve answers /metrics, /livez and /healthz until stop is called. Without an address it does nothing.
@@ -49,8 +56,10 @@ func Serve(ctx context.Context, cfg config.Metrics, process Process, log zerolog
 }
 
 func routes(process Process) http.Handler {
+	live := prometheus.NewRegistry()
+	live.MustRegister(reader{process}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{registry, live}, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
 		if err := process.Health(r.Context()); err != nil {

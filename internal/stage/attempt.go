@@ -7,10 +7,12 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/metrics"
 	"github.com/slipway-ml/slipway/internal/state"
 )
 
@@ -64,19 +66,30 @@ func (l *loop) process(ctx context.Context, signal Signal, stepAside func()) (ag
 		return retryPause
 	}
 
-	work := newWork(l.Env, task, stepAside)
+	return l.attempt(ctx, claim, task, stepAside)
+}
+
+// attempt runs a task that has been claimed, and returns as process does.
+func (l *loop) attempt(ctx context.Context, claim *state.Claim, task *state.Task, stepAside func()) time.Duration {
+	began, req := time.Now(), requestOf(task)
+	free := sync.OnceFunc(metrics.Busy(l.stage))
+	defer free()
+	work := newWork(l.Env, task, func() { free(); stepAside() })
 	defer work.close()
+	work.Log = work.Log.With().Str(traceField, req.TraceID()).Logger()
 	commit, err := l.run(ctx, claim, work)
-	again, err = l.settle(ctx, claim, work, commit, err)
+	end, again, err := l.settle(ctx, claim, work, commit, err)
 	if err != nil {
 		go claim.Release()
 		if errors.Is(err, errNoTask) {
 			work.Log.Info().Msg("cancelled")
-			return 0
+			end, again = ending{result: metrics.Cancelled}, 0
+		} else {
+			work.Log.Warn().Err(err).Msg("the result was not committed")
+			end, again = ending{metrics.Lost, fault.Transient(fault.WorkerLost, "the result was not committed: %w", err)}, retryPause
 		}
-		work.Log.Warn().Err(err).Msg("the result was not committed")
-		return retryPause
 	}
+	reportAttempt(req, task, began, end)
 	return again
 }
 
@@ -168,9 +181,9 @@ func (l *loop) awaitCancellation(ctx context.Context, claim *state.Claim, id sta
 }
 
 // settle records how a run ended, and gives up the claim in the same transaction.
-func (l *loop) settle(ctx context.Context, claim *state.Claim, work *Work, commit Commit, runErr error) (again time.Duration, err error) {
+func (l *loop) settle(ctx context.Context, claim *state.Claim, work *Work, commit Commit, runErr error) (_ ending, again time.Duration, err error) {
 	if claim.IsLost() {
-		return 0, state.ErrFenced
+		return ending{}, 0, state.ErrFenced
 	}
 	if ctx.Err() != nil {
 		if runErr != nil {
@@ -183,7 +196,7 @@ func (l *loop) settle(ctx context.Context, claim *state.Claim, work *Work, commi
 	if runErr == nil {
 		if runErr = l.finish(ctx, claim, work, commit); runErr == nil {
 			work.Log.Info().Msg("done")
-			return 0, nil
+			return ending{result: metrics.Succeeded}, 0, nil
 		}
 	}
 	f := fault.Of(runErr)
@@ -191,7 +204,7 @@ func (l *loop) settle(ctx context.Context, claim *state.Claim, work *Work, commi
 		runErr = l.finish(ctx, claim, work, func(tx *state.Tx, task *state.Task) error { return l.handler.GiveUp(tx, task, f) })
 		if runErr == nil {
 			work.Log.Warn().Str("reason", string(f.Reason)).Err(f).Msg("gave up")
-			return 0, nil
+			return ending{metrics.Failed, f}, 0, nil
 		}
 		f = fault.Of(runErr)
 	}
@@ -199,10 +212,13 @@ func (l *loop) settle(ctx context.Context, claim *state.Claim, work *Work, commi
 		again = l.postpone(tx, task, f)
 		return nil
 	})
-	if err == nil && f.Kind != fault.KindWaiting {
+	if f.Kind == fault.KindWaiting {
+		return ending{metrics.Waiting, f}, again, err
+	}
+	if err == nil {
 		work.Log.Warn().Str("reason", string(f.Reason)).Err(f).Stringer("retryIn", again).Msg("the attempt failed")
 	}
-	return again, err
+	return ending{metrics.Retrying, f}, again, err
 }
 
 func (l *loop) finish(ctx context.Context, claim *state.Claim, work *Work, commit Commit) error {

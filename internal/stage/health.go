@@ -3,7 +3,6 @@ package stage
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/fault"
@@ -33,21 +32,4 @@ func (e Env) ping(ctx context.Context) (etcd, nats bool) {
 	pings.Go(func() { nats = e.Bus != nil && e.Bus.Ping(ctx) == nil })
 	pings.Wait()
 	return etcd, nats
-}
-
-// monitor shows a process to the metrics server, which is up before the process has connected.
-type monitor struct {
-	env     atomic.Pointer[Env]
-	started atomic.Bool
-}
-
-// show is called each time that the process has connected to more.
-func (m *monitor) show(env Env) { m.env.Store(&env) }
-
-// Health implements [metrics.Process].
-func (m *monitor) Health(ctx context.Context) error {
-	if err := m.env.Load().Health(ctx); err != nil || m.started.Load() {
-		return err
-	}
-	return fault.Transient(fault.Unavailable, "the process is still starting")
 }

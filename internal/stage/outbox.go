@@ -13,10 +13,18 @@ const relayEvery = 2 * time.Second
 // Commit runs a transaction and publishes what it sent. If only the publishing
 // fails there is no error: the relay will see to it.
 func (e Env) Commit(ctx context.Context, fn func(*state.Tx) error) error {
-	sent, err := e.Store.Update(ctx, fn)
+	var ended state.Endings
+	sent, err := e.Store.Update(ctx, func(tx *state.Tx) error {
+		if err := fn(tx); err != nil {
+			return err
+		}
+		ended = tx.Endings()
+		return nil
+	})
 	if err != nil {
 		return err
 	}
+	e.reportCommit(ended, sent)
 	if err := e.publish(ctx, sent); err != nil {
 		e.Log.Warn().Err(err).Msg("events are left in the outbox")
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/metrics"
 	"github.com/slipway-ml/slipway/internal/scope"
 	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/internal/tracing"
 	"github.com/slipway-ml/slipway/internal/version"
 )
 
@@ -28,9 +29,13 @@ func Serve(ctx context.Context, cfg config.Config, process string, logs io.Write
 	}
 	log := zerolog.New(zerolog.SyncWriter(logs)).Level(level).With().Timestamp().Str("process", process).Int("pid", os.Getpid()).Logger()
 	env := Env{Config: cfg, Log: log}
-	var watched monitor
-	watched.show(env)
-	stopMetrics, err := metrics.Serve(ctx, cfg.Metrics, &watched, log)
+	stopTracing, err := tracing.Start(ctx, cfg.Tracing, process, log)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+	watched := newMonitor(env, process)
+	stopMetrics, err := metrics.Serve(ctx, cfg.Metrics, watched, log)
 	if err != nil {
 		return err
 	}

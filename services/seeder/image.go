@@ -55,7 +55,7 @@ func (j *job) toImage(ctx context.Context) (outcome, error) {
 	}
 	known := j.rev.Inherited[j.model.Name]
 	if known.Image, err = j.inheritedImage(ctx, packer); known.Image != "" || err != nil {
-		return outcome{model: known}, err
+		return outcome{model: known, bytes: trafficOf(known.From, 0)}, err
 	}
 	req, err := j.request(ctx, known)
 	if err != nil {
@@ -71,7 +71,7 @@ func (j *job) toImage(ctx context.Context) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	result := outcome{moved: packed.FetchedBytes > 0, model: revision.Model{
+	result := outcome{moved: packed.FetchedBytes > 0, bytes: trafficOf(known.From, packed.FetchedBytes), model: revision.Model{
 		From: known.From, Copied: known.Copied, Digest: packed.Digest, Files: packed.Files, Bytes: packed.Bytes,
 		Verified: firstCheck(known, packed.Verified),
 	}}

@@ -32,6 +32,14 @@ type outcome struct {
 	model  revision.Model
 	access revision.Access
 	moved  bool
+	bytes  traffic
+}
+
+// traffic splits a model's bytes into those that came from its origin and those that were at hand.
+type traffic struct{ fetched, saved int64 }
+
+func trafficOf(from revision.Files, fetched int64) traffic {
+	return traffic{fetched: fetched, saved: from.Bytes - min(max(fetched, 0), from.Bytes)}
 }
 
 // deliveries holds what seeding means for each delivery on Kubernetes.
@@ -141,7 +149,7 @@ func (j *job) pinExternal(ctx context.Context) (transfer.Request, error) {
 // stored is the outcome of a transfer into a store.
 func (j *job) stored(from revision.Files, result transfer.Result) outcome {
 	j.out.Note(fmt.Sprintf("%s, verified by %s, stored as %s", inputs.Describe(result.Files, result.Bytes), result.Verified, result.Digest))
-	return outcome{moved: result.Fetched > 0, model: revision.Model{
+	return outcome{moved: result.Fetched > 0, bytes: trafficOf(from, result.Fetched), model: revision.Model{
 		From: from, Digest: result.Digest, Files: result.Files, Bytes: result.Bytes, Verified: result.Verified,
 	}}
 }
@@ -150,5 +158,5 @@ func (j *job) stored(from revision.Files, result transfer.Result) outcome {
 func (j *job) atHand(inherited revision.Model) outcome {
 	j.out.Note("already in the store as " + inherited.Digest)
 	j.out.Progress(inherited.From.Bytes, inherited.From.Bytes)
-	return outcome{model: inherited}
+	return outcome{model: inherited, bytes: trafficOf(inherited.From, 0)}
 }

@@ -133,7 +133,7 @@ func (j *job) copyToRegistry(ctx context.Context, req transfer.Request) (outcome
 		return outcome{}, err
 	}
 	j.out.Note("copied to the registry, where pods can read it")
-	return outcome{moved: true, model: revision.Model{
+	return outcome{moved: true, bytes: traffic{fetched: result.Fetched}, model: revision.Model{
 		From: inputs.Pin(uri, bundle.Listing), Copied: true, Digest: result.Digest, Files: result.Files, Bytes: result.Bytes, Verified: result.Verified,
 	}}, nil
 }

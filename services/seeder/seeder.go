@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fetchjob"
 	"github.com/slipway-ml/slipway/internal/inputs"
 	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/metrics"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/stage"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -49,6 +50,7 @@ func (s seeder) seed(ctx context.Context, w *stage.Work, rev *revision.Revision)
 		}}
 		group.Go(func() (err error) {
 			if outcomes[i], err = j.deliver(groupCtx); err == nil {
+				metrics.Fetched(outcomes[i].bytes.fetched)
 				return nil
 			}
 			// A model that waits or stumbles lets the others finish, so that the next attempt has less to do.
@@ -70,6 +72,10 @@ func (s seeder) seed(ctx context.Context, w *stage.Work, rev *revision.Revision)
 		if i := slices.IndexFunc(failures, func(f *fault.Error) bool { return f != nil && f.Kind == kind }); i >= 0 {
 			return nil, failures[i]
 		}
+	}
+	// Only now, or each attempt would count the same bytes again.
+	for _, o := range outcomes {
+		metrics.Saved(o.bytes.saved)
 	}
 	if len(specs) == 0 {
 		w.Note("nothing to seed: the document has no models")
