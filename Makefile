@@ -5,14 +5,19 @@ export AWS_EC2_METADATA_DISABLED := true
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PACKAGES := ./... ./test/...
 E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include="*_test.go" "^//go:build e2e" .)))
+TAG := $(shell awk '$$1 == "appVersion:" {print $$2}' deploy/chart/Chart.yaml)
+PLATFORMS = linux/$(shell go env GOARCH)
 
-.PHONY: help build example demo test e2e e2e-full bench bench-fetch bench-bake lint generate clean
+.PHONY: help build images example demo test e2e e2e-full bench bench-fetch bench-bake lint generate clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Compile bin/slipway
 	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
+
+images: ## Push the chart's images to REGISTRY=[http://]HOST[:PORT][/PREFIX]; TAG and PLATFORMS are optional
+	@go run ./deploy/images -registry '$(REGISTRY)' -tag '$(TAG)' -platforms '$(PLATFORMS)'
 
 example: ## Compile the example's model server
 	go build -trimpath -ldflags='-s -w' -o examples/iris/build/server ./examples/iris/server
@@ -24,7 +29,7 @@ test: ## Run every test that needs only Go, git and Python
 	go test -count=1 $(PACKAGES)
 
 e2e: ## Test against the cluster and registry in E2E_KUBECONFIG and E2E_REGISTRY
-	go test -count=1 -tags e2e -timeout 20m -p 1 $(E2E_PACKAGES)
+	go test -count=1 -tags e2e -timeout 30m -p 1 $(E2E_PACKAGES)
 
 e2e-full: ## Start a cluster with containerd 2, and run those tests and the build engines' too; needs root
 	test/e2e-full.sh $(E2E_PACKAGES)

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"context"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -18,6 +19,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/image/layer"
 	"github.com/slipway-ml/slipway/internal/registry"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 const (
@@ -49,7 +51,7 @@ func programImage(executable, memoryMap string) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := []string{"HOME=/tmp"}
+	var env []string
 	if len(files) > 0 {
 		env = append(env, "LD_LIBRARY_PATH="+libraryDir)
 	}
@@ -57,7 +59,23 @@ func programImage(executable, memoryMap string) (v1.Image, error) {
 	if bundle := findCABundle(); bundle != "" {
 		files[caBundle] = bundle
 	}
+	return filesImage(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}, files, entrypoint, env, plainLayer)
+}
 
+// OfProgram makes an image of a static executable, which lies at place, and of
+// this machine's CA certificates. Its layer is read from spool, an empty file.
+func OfProgram(platform v1.Platform, executable, place string, spool *os.File) (v1.Image, error) {
+	bundle := findCABundle()
+	if bundle == "" {
+		return nil, errors.New("found no CA certificates to put in the image: name a PEM file in SSL_CERT_FILE")
+	}
+	return filesImage(platform, map[string]string{place: executable, caBundle: bundle}, place, nil, func(entries []layer.Entry) (part, error) {
+		return spooledLayer(entries, spec.CompressionGzip, spool)
+	})
+}
+
+// filesImage runs program, one of the files, as a user who is not root.
+func filesImage(platform v1.Platform, files map[string]string, program string, env []string, pack func([]layer.Entry) (part, error)) (v1.Image, error) {
 	entries := []layer.Entry{{Path: "tmp", Kind: tar.TypeDir, Mode: 0o1777}}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		info, err := os.Stat(files[name])
@@ -71,18 +89,18 @@ func programImage(executable, memoryMap string) (v1.Image, error) {
 		e.Content = layer.Opened(func() (io.ReadCloser, error) { return os.Open(files[name]) })
 		entries = append(entries, e)
 	}
-	l, err := plainLayer(layer.Under(".", entries))
+	l, err := pack(layer.Under(".", entries))
 	if err != nil {
 		return nil, err
 	}
-	d := scratch(v1.Platform{OS: "linux", Architecture: runtime.GOARCH})
+	d := scratch(platform)
 	d.insert(0, "slipway", l)
 	d.config.Created = v1.Time{Time: layer.Epoch()}
 	config := &d.config.Config
-	config.Entrypoint = []string{entrypoint}
+	config.Entrypoint = []string{program}
 	// Numeric, so that the kubelet can verify runAsNonRoot.
 	config.User = "65532:65532"
-	config.Env = append(config.Env, env...)
+	config.Env = slices.Concat(config.Env, []string{"HOME=/tmp"}, env)
 	return d.image()
 }
 
