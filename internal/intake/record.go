@@ -9,6 +9,9 @@ import (
 	"github.com/slipway-ml/slipway/internal/state"
 )
 
+// ResourceSource is the source of the requests that custom resources make.
+const ResourceSource = "slipway/resources"
+
 // Find returns the record of an event that was accepted before, or nil. Its
 // errors are permanent: the event contradicts an earlier one.
 func (in Event) Find(tx *state.Tx) (*state.Request, error) {
@@ -35,6 +38,9 @@ func (in Event) Record(tx *state.Tx, place state.Place) (*state.Request, error) 
 	req.By = api.Requester{Name: in.Cause.Source, Via: api.ViaNATS}
 	if v := tx.TakeVoucher(in.Ref.Namespace, in.Cause.Key); v != nil && v.DataDigest == req.DataDigest {
 		req.By = v.By
+	}
+	if in.Cause.Source == ResourceSource && req.By.Via != api.ViaResource {
+		return nil, fault.Permanent(fault.Forbidden, "the source %s is kept for custom resources; name your own system", ResourceSource)
 	}
 	if in.external == nil {
 		tx.PutTask(&state.Task{

@@ -30,6 +30,21 @@ func Operate(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *stat
 	return nil
 }
 
+// EndOverrides undoes a scale or a stop that came before the owner's newest spec.
+func EndOverrides(tx *state.Tx, svc *state.Service) {
+	if svc.Owner == nil || !svc.Operated.Before(svc.Owner.Place) {
+		return
+	}
+	was := svc.Running
+	svc.Operated, svc.Running.Scale, svc.Running.Stopped = svc.Owner.Place, nil, false
+	if goal := tx.Revision(svc.Ref, svc.Goal); goal != nil && svc.Running != was {
+		if wantedOf(svc.Running, goal) != wantedOf(was, goal) {
+			overrule(tx, svc, goal)
+		}
+		svc.Nudge()
+	}
+}
+
 func wantedOf(running revision.Running, rev *revision.Revision) int32 {
 	if running.Stopped {
 		return 0

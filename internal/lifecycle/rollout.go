@@ -132,7 +132,10 @@ func Removed(tx *state.Tx, svc *state.Service) {
 	removed := notice{events.StageDeploy, events.ServiceRemoved, events.Served{Revision: svc.Newest}}
 	endWaiters(tx, svc, svc.Waiters, removed, deletedStatus(svc.Ref, svc.Newest))
 	tx.DeleteRevisions(svc.Ref)
-	tx.PutService(&state.Service{Ref: svc.Ref, Life: state.Absent, Place: svc.Place, Operated: svc.Operated, Newest: max(svc.Newest, svc.Order.Newest), Order: svc.Order})
+	tx.PutService(&state.Service{
+		Ref: svc.Ref, Life: state.Absent, Owner: svc.Owner,
+		Place: svc.Place, Operated: svc.Operated, Newest: max(svc.Newest, svc.Order.Newest), Order: svc.Order,
+	})
 }
 
 func deployLog(tx *state.Tx, rev *revision.Revision) state.Log {

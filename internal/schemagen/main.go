@@ -1,5 +1,5 @@
 // Command schemagen writes the JSON Schemas of the document and of each event's
-// data to docs/schemas. Run it from the repository's root.
+// data to docs/schemas, and the chart's CustomResourceDefinition. Run it from the repository's root.
 package main
 
 import (
@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	module       = "github.com/slipway-ml/slipway"
-	outDir       = "docs/schemas"
-	documentFile = "modelservice.json"
+	module         = "github.com/slipway-ml/slipway"
+	outDir         = "docs/schemas"
+	documentFile   = "modelservice.json"
+	definitionFile = "deploy/chart/files/crds/modelservices.yaml"
 )
 
 func main() {
@@ -29,8 +30,7 @@ func write() error {
 	if err != nil {
 		return err
 	}
-	for name, data := range files {
-		path := filepath.Join(outDir, name)
+	for path, data := range files {
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}
@@ -41,12 +41,14 @@ func write() error {
 	return nil
 }
 
-// generate returns each file's content by its path in outDir.
+// generate returns each file's content by its path.
 func generate() (map[string][]byte, error) {
 	// The reflector is passed by value, so each schema adds its own settings.
 	r := jsonschema.Reflector{Anonymous: true, ExpandedStruct: true}
-	if err := r.AddGoComments(module, "pkg", jsonschema.WithFullComment()); err != nil {
-		return nil, fmt.Errorf("read the Go comments (run this from the repository's root): %w", err)
+	for _, dir := range []string{"pkg", "internal/api"} {
+		if err := r.AddGoComments(module, dir, jsonschema.WithFullComment()); err != nil {
+			return nil, fmt.Errorf("read the Go comments (run this from the repository's root): %w", err)
+		}
 	}
 	schemas := map[string]*jsonschema.Schema{documentFile: documentSchema(r)}
 	for name, schema := range eventSchemas(r) {
@@ -59,9 +61,11 @@ func generate() (map[string][]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("encode %s: %w", name, err)
 		}
-		files[name] = append(data, '\n')
+		files[filepath.Join(outDir, name)] = append(data, '\n')
 	}
-	return files, nil
+	definition, err := resourceDefinition(r)
+	files[definitionFile] = definition
+	return files, err
 }
 
 func property(s *jsonschema.Schema, name string) *jsonschema.Schema { return s.Properties.Value(name) }

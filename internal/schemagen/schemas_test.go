@@ -32,12 +32,12 @@ func TestSchemasAreCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, want := range files {
-		if got, _ := os.ReadFile(filepath.Join(outDir, name)); !bytes.Equal(got, want) {
+		if got, _ := os.ReadFile(name); !bytes.Equal(got, want) {
 			t.Errorf("%s is stale: run `go run ./internal/schemagen`", name)
 		}
 	}
 	err = fs.WalkDir(os.DirFS(outDir), ".", func(name string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(name, ".json") && files[name] == nil {
+		if strings.HasSuffix(name, ".json") && files[filepath.Join(outDir, name)] == nil {
 			t.Errorf("%s is no longer generated: remove it", name)
 		}
 		return err

@@ -16,6 +16,7 @@ type Service struct {
 	Ref    events.Ref        `json:"ref"`
 	Labels map[string]string `json:"labels,omitempty"`
 	Life   Life              `json:"life"`
+	Owner  *Owner            `json:"owner,omitempty"`
 	// Place is that of the latest request to take effect. Earlier ones are superseded.
 	Place Place `json:"place"`
 
@@ -55,6 +56,16 @@ const (
 	Present  Life = "present"
 	Deleting Life = "deleting"
 )
+
+// Owner is the custom resource of the service's name, which alone may change its document.
+type Owner struct {
+	UID string `json:"uid"`
+	// Request is the idempotency key of the resource's newest generation, and Place is that request's once it is planned.
+	Request string `json:"request"`
+	Place   Place  `json:"place,omitzero"`
+	// Deleting means that the request is a deletion.
+	Deleting bool `json:"deleting,omitempty"`
+}
 
 // Waiter is a request that awaits its outcome.
 type Waiter struct {

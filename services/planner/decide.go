@@ -33,6 +33,15 @@ type decision struct {
 	commit func(tx *state.Tx, floor int) error
 }
 
+// overtake has the request end as superseded.
+func (d *decision) overtake() {
+	svc, req := d.service, d.request
+	d.commit = func(tx *state.Tx, _ int) error {
+		lifecycle.Overtaken(tx, svc, req)
+		return nil
+	}
+}
+
 // decide reads nothing but the record, so that it can be repeated inside the transaction that commits.
 func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 	svc, req := tx.Service(task.ID.Ref), tx.Request(task.ID.Ref.Namespace, task.ID.Request)
@@ -40,6 +49,17 @@ func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 	e, err := bus.Decode(nil, task.Signal.Event)
 	if err != nil {
 		return d, err
+	}
+	switch {
+	case isOutdated(svc, req):
+		d.overtake()
+		return d, nil
+	case req.By.Via == api.ViaResource:
+		svc.Owner.Place = task.Place
+	default:
+		if err := p.respectOwner(tx, svc, req.Event); err != nil {
+			return d, err
+		}
 	}
 	if change := operations[req.Event]; change != nil {
 		err = operate(tx, &d, change, e.Data())
@@ -83,10 +103,7 @@ func awaitService(tx *state.Tx, d *decision) error {
 // one that asks for what the winner did shares its outcome.
 func (p *planner) overtaken(tx *state.Tx, d *decision, data []byte) error {
 	svc, req := d.service, d.request
-	d.commit = func(tx *state.Tx, _ int) error {
-		lifecycle.Overtaken(tx, svc, req)
-		return nil
-	}
+	d.overtake()
 	if req.Event != events.RequestCreated {
 		return nil
 	}

@@ -23,10 +23,7 @@ var operations = map[events.Name]operation{
 func operate(tx *state.Tx, d *decision, change operation, data []byte) error {
 	svc, req := d.service, d.request
 	if d.task.Place.Before(svc.Operated) {
-		d.commit = func(tx *state.Tx, _ int) error {
-			lifecycle.Overtaken(tx, svc, req)
-			return nil
-		}
+		d.overtake()
 		return nil
 	}
 	if err := awaitService(tx, d); err != nil {

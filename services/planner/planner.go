@@ -4,9 +4,12 @@ package planner
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/inputs"
@@ -16,12 +19,15 @@ import (
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/services/planner/httpapi"
+	"github.com/slipway-ml/slipway/services/planner/resources"
 )
 
 type planner struct {
 	stage.Env
 	inputs *inputs.Inputs
 	target target
+	// rates counts the requests that come over NATS.
+	rates *intake.Rates
 }
 
 // Run serves until ctx ends.
@@ -30,7 +36,7 @@ func Run(ctx context.Context, env stage.Env, ready func()) error {
 	if err != nil {
 		return err
 	}
-	p := &planner{Env: env, inputs: in, target: localTarget{env.Config}}
+	p := &planner{Env: env, inputs: in, target: localTarget{env.Config}, rates: intake.NewRates(env.Config.Limits)}
 	if in.Cluster != nil {
 		p.target = newKubernetesTarget(env.Config, in)
 	}
@@ -39,6 +45,16 @@ func Run(ctx context.Context, env stage.Env, ready func()) error {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
+	if env.Config.CustomResources.Webhook.Listen != "" {
+		webhook, err := resources.ListenWebhook(ctx, env, in.Cluster)
+		if err != nil {
+			return err
+		}
+		group.Go(func() error { return webhook.Serve(ctx) })
+	}
+	if env.Config.CustomResources.Enabled {
+		group.Go(func() error { resources.Control(ctx, env, in.Cluster); return nil })
+	}
 	group.Go(func() error { return server.Serve(ctx) })
 	for _, duty := range p.duties() {
 		group.Go(func() error { return duty(ctx) })
@@ -96,9 +112,30 @@ func (p *planner) record(ctx context.Context, in intake.Event, m bus.Stored) err
 	if err != nil {
 		return err
 	}
-	_, err = p.Store.Update(ctx, func(tx *state.Tx) error {
-		_, err := in.Record(tx, place)
-		return err
+	return p.Commit(ctx, func(tx *state.Tx) error {
+		if known, err := in.Find(tx); known != nil || err != nil {
+			return err
+		}
+		req, err := in.Record(tx, place)
+		if err != nil || req.By.Via != api.ViaNATS || !in.Name.IsRequest() {
+			return err
+		}
+		// The refusal is recorded, so that no later delivery of the same message is taken after all.
+		if err := p.admit(in.Ref.Namespace, m.Time); err != nil {
+			tx.CancelTask(lifecycle.PlanTask(in.Ref, in.Cause.Key))
+			lifecycle.Reject(tx, req, fault.Of(err))
+		}
+		return nil
 	})
-	return err
+}
+
+// admit goes by when a request was sent, so that the backlog of an outage is no flood.
+func (p *planner) admit(namespace string, sent time.Time) error {
+	if err := p.Scope.Admit(namespace); err != nil {
+		return err
+	}
+	if err := p.rates.Take(namespace, sent); err != nil {
+		return fmt.Errorf("%w, under a new id", err)
+	}
+	return nil
 }

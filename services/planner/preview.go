@@ -31,7 +31,12 @@ func (p *planner) Preview(ctx context.Context, namespace string, req api.PlanReq
 	force(draft, "a plan")
 	var planned *revision.Revision
 	err = p.Store.View(ctx, func(tx *state.Tx) error {
-		planned = tx.Revision(draft.Ref, tx.Service(draft.Ref).Planned)
+		svc := tx.Service(draft.Ref)
+		planned = tx.Revision(draft.Ref, svc.Planned)
+		// Only a notice, since a plan is as useful before a commit as before an apply.
+		if err := p.respectOwner(tx, svc, events.RequestCreated); err != nil {
+			draft.Notices = append(draft.Notices, err.Error())
+		}
 		return nil
 	})
 	if err != nil {

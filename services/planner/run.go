@@ -91,6 +91,9 @@ func (p *planner) complete(ctx context.Context, w *stage.Work, draft, planned *r
 func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor int) error {
 	svc := d.service
 	svc.Labels = rev.Document.Metadata.Labels
+	if rev.RollbackOf == 0 {
+		lifecycle.EndOverrides(tx, svc)
+	}
 	newest := tx.Revision(svc.Ref, svc.Newest)
 	if floor > svc.Newest {
 		newest = nil // the target holds work that this record never saw
@@ -180,6 +183,7 @@ func (p *planner) GiveUp(tx *state.Tx, task *state.Task, f *fault.Error) error {
 func isRejection(f *fault.Error) bool {
 	return f.Kind == fault.KindPermanent && slices.Contains([]fault.Reason{
 		fault.InvalidDocument, fault.InvalidRequest, fault.Forbidden, fault.Unsupported, fault.LimitExceeded, fault.NotFound, fault.InternalError,
+		fault.OwnedByResource, fault.OutOfScope,
 	}, f.Reason)
 }
 

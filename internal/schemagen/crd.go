@@ -1,0 +1,103 @@
+package main
+
+import (
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/invopop/jsonschema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// structural is the part of OpenAPI that a CustomResourceDefinition may use.
+type structural struct {
+	Description          string                 `json:"description,omitempty"`
+	Type                 string                 `json:"type,omitempty"`
+	Format               string                 `json:"format,omitempty"`
+	Properties           map[string]*structural `json:"properties,omitempty"`
+	AdditionalProperties *structural            `json:"additionalProperties,omitempty"`
+	Items                *structural            `json:"items,omitempty"`
+	Required             []string               `json:"required,omitempty"`
+	Default              map[string]int         `json:"default,omitempty"`
+	KeepUnknown          bool                   `json:"x-kubernetes-preserve-unknown-fields,omitempty"`
+}
+
+// toStructural keeps the types and the descriptions, and no rule: the webhook has those, with better words. It
+// keeps unknown fields for the webhook to name, where the cluster would drop them. Text must be a string, since
+// kubectl has by then turned 3.10 into 3.1.
+func toStructural(s *jsonschema.Schema, definitions jsonschema.Definitions) *structural {
+	out := &structural{Description: strings.Join(strings.Fields(s.Description), " ")}
+	if s.Ref != "" {
+		s = definitions[path.Base(s.Ref)]
+	}
+	switch out.Type, out.Format = s.Type, s.Format; {
+	case s.Type == "array":
+		out.Items = toStructural(s.Items, definitions)
+	case s.AdditionalProperties != nil && s.AdditionalProperties != jsonschema.FalseSchema:
+		out.AdditionalProperties = toStructural(s.AdditionalProperties, definitions)
+	case s.Type == "object" || s.Type == "":
+		out.KeepUnknown, out.Properties = true, map[string]*structural{}
+		for name, property := range s.Properties.FromOldest() {
+			out.Properties[name] = toStructural(property, definitions)
+		}
+	}
+	return out
+}
+
+func resourceSchema(r jsonschema.Reflector) *structural {
+	r.Mapper = func(t reflect.Type) *jsonschema.Schema {
+		if t == reflect.TypeFor[metav1.Time]() {
+			return &jsonschema.Schema{Type: "string", Format: "date-time"}
+		}
+		return documentType(t)
+	}
+	document, status := r.Reflect(spec.ModelService{}), r.Reflect(api.ResourceStatus{})
+	s := toStructural(document, document.Definitions)
+	s.Required = []string{"spec"}
+	s.Properties["metadata"] = &structural{Type: "object"}
+	s.Properties["status"] = toStructural(status, status.Definitions)
+	// Flux takes a resource with no status for a healthy one.
+	s.Properties["status"].Default = map[string]int{"observedGeneration": -1}
+	return s
+}
+
+const definitionHead = `# Written by "make generate".
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: modelservices.slipway.dev
+spec:
+  group: slipway.dev
+  scope: Namespaced
+  names: {kind: ModelService, listKind: ModelServiceList, plural: modelservices, singular: modelservice, shortNames: [msvc], categories: [slipway]}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    additionalPrinterColumns:
+    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+    - {name: Phase, type: string, jsonPath: .status.phase}
+    - {name: Revision, type: integer, jsonPath: .status.revision}
+    - {name: Serving, type: integer, jsonPath: .status.servingRevision}
+    - {name: URL, type: string, jsonPath: .status.url}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Overridden, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Overridden")].status'}
+    - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+    schema:
+      openAPIV3Schema:
+`
+
+// resourceDefinition is the CustomResourceDefinition of ModelService.
+func resourceDefinition(r jsonschema.Reflector) ([]byte, error) {
+	schema, err := yaml.Marshal(resourceSchema(r))
+	text := definitionHead
+	for line := range strings.Lines(string(schema)) {
+		text += "        " + line
+	}
+	return []byte(text), err
+}
