@@ -66,6 +66,7 @@ func (r *Revision) ChangesFrom(old *Revision) []string {
 	note("protocol", was.Protocol, now.Protocol)
 	note("port", was.Port, now.Port)
 	note("readyPath", was.ReadyPath, now.ReadyPath)
+	note("metrics", was.Metrics, now.Metrics)
 	note("replicas", was.Replicas, now.Replicas)
 	note("resources", was.Resources, now.Resources)
 	note("autoscaling", was.Autoscaling, now.Autoscaling)

@@ -17,7 +17,7 @@ const (
 )
 
 // WithDefaults returns a copy in which Port, Protocol, Replicas, the Rollout's Timeout, Strategy and Drain, each
-// MountPath and, if there is a route, its Path are set.
+// MountPath and, where the spec has them, the route's Path and the fields of Metrics are set.
 func (s ServiceSpec) WithDefaults() ServiceSpec {
 	if s.Port == 0 {
 		s.Port = defaultPort
@@ -36,6 +36,9 @@ func (s ServiceSpec) WithDefaults() ServiceSpec {
 		route := *s.Route
 		route.Path = "/"
 		s.Route = &route
+	}
+	if m := s.Metrics; m != nil {
+		s.Metrics = &Metrics{Path: cmp.Or(m.Path, "/metrics"), Port: cmp.Or(m.Port, s.Port)}
 	}
 	var rollout Rollout
 	if s.Rollout != nil {

@@ -34,6 +34,14 @@ type Sidecar struct {
 	MountModels bool `json:"mountModels,omitempty"`
 }
 
+// Metrics says where a replica serves Prometheus's metrics, over HTTP.
+type Metrics struct {
+	// Path defaults to /metrics.
+	Path string `json:"path,omitempty"`
+	// Port defaults to the server's. It may be a sidecar's.
+	Port int32 `json:"port,omitempty"`
+}
+
 // Autoscaling has a HorizontalPodAutoscaler set the replicas. Each field is as in Kubernetes.
 type Autoscaling struct {
 	MinReplicas *int32                                         `json:"minReplicas,omitempty"`

@@ -54,6 +54,8 @@ type ServiceSpec struct {
 	Port int32 `json:"port,omitempty"`
 	// ReadyPath answers 2xx or 3xx once the server is ready. Without it, an open port counts.
 	ReadyPath string `json:"readyPath,omitempty"`
+	// Metrics has Prometheus scrape each replica. {} takes the defaults.
+	Metrics *Metrics `json:"metrics,omitempty"`
 	// Replicas is applied only when its value changes, so it undoes no scaling. The default is 1.
 	Replicas    *int32       `json:"replicas,omitempty"`
 	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`

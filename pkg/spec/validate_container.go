@@ -30,6 +30,9 @@ func (r *report) container(s ServiceSpec) {
 	if s.Protocol == ProtocolGRPC && isURLPath(s.ReadyPath) && strings.ContainsAny(s.ReadyPath[1:], "/?") {
 		r.add("spec.readyPath", "for gRPC must be / for the health of the whole server, or /SERVICE for that of one service")
 	}
+	if s.Metrics != nil {
+		r.metrics(*s.Metrics, s.Protocol)
+	}
 	r.reserved(s)
 	r.env("spec.env", s.Env)
 	if s.Resources != nil {
@@ -37,6 +40,17 @@ func (r *report) container(s ServiceSpec) {
 	}
 	r.envFrom("spec.envFrom", s.EnvFrom)
 	r.pod(s)
+}
+
+func (r *report) metrics(m Metrics, protocol Protocol) {
+	if m.Path != "" && (!isURLPath(m.Path) || strings.Contains(m.Path, "?")) {
+		r.add("spec.metrics.path", "must be a URL path that starts with / and has no query, such as /metrics")
+	}
+	if m.Port < 0 || m.Port > 65535 {
+		r.add("spec.metrics.port", portRange)
+	} else if m.Port == 0 && protocol == ProtocolGRPC {
+		r.add("spec.metrics.port", "is missing; Prometheus does not speak gRPC, so name the port that serves the metrics over HTTP")
+	}
 }
 
 func (r *report) processText(path, text string) {

@@ -67,6 +67,7 @@ func (t localTarget) Review(draft *revision.Revision) ([]string, error) {
 	ignore("resources", s.Resources != nil)
 	ignore("sharedMemory", s.SharedMemory != nil)
 	ignore("autoscaling", s.Autoscaling != nil)
+	ignore("metrics", s.Metrics != nil)
 	ignore("placement", revision.Hash(s.Placement) != revision.Hash(spec.Placement{}))
 	ignore("serviceAccountName", s.ServiceAccountName != "")
 	ignore("podTemplate (placement)", len(s.PodTemplate) > 0)

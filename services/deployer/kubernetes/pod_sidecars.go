@@ -83,6 +83,9 @@ func addSmoke(pod *corev1.PodTemplateSpec, rev *revision.Revision) error {
 // smokePort is one that neither the server nor a sidecar names.
 func smokePort(s spec.ServiceSpec) int32 {
 	taken := []int32{s.Port}
+	if s.Metrics != nil {
+		taken = append(taken, s.Metrics.Port)
+	}
 	for _, sidecar := range s.Sidecars {
 		for _, port := range sidecar.Ports {
 			taken = append(taken, port.ContainerPort)

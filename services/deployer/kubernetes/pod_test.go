@@ -119,3 +119,19 @@ func TestPodHasOneVolumeForAClaimThatAModelAndTheDocumentBothName(t *testing.T) 
 	pod := must(renderPod(rev)).Spec
 	wantYAML(t, "the mount", pod.Containers[0].VolumeMounts[0], "{name: data, mountPath: /mnt/models/base-weights, subPath: iris, readOnly: true}")
 }
+
+func TestMetricsMarkThePodAndNameTheirPortOnce(t *testing.T) {
+	const http = "{name: http, containerPort: 8000, protocol: TCP}"
+	for fields, want := range map[string]struct{ address, ports string }{
+		"metrics: {}":                         {"8000/metrics", http},
+		"metrics: {port: 9090, path: /stats}": {"9090/stats", http + ", {name: metrics, containerPort: 9090, protocol: TCP}"},
+		"metrics: {port: 9090}, sidecars: [{name: a, image: agent, ports: [{containerPort: 9090}]}]": {"9090/metrics", http},
+	} {
+		pod := must(renderPod(sampleWith(t, "port: 8000, "+fields)))
+		wantYAML(t, fields, pod.Spec.Containers[0].Ports, "["+want.ports+"]")
+		address := pod.Annotations["prometheus.io/port"] + pod.Annotations["prometheus.io/path"]
+		if address != want.address || pod.Annotations["prometheus.io/scrape"] != "true" || pod.Labels["slipway.dev/metrics"] != "true" {
+			t.Errorf("%s: the pod has %v and %v", fields, pod.Labels, pod.Annotations)
+		}
+	}
+}
