@@ -34,6 +34,19 @@ type Bus struct {
 
 // Connect makes the stream if it is missing.
 func Connect(ctx context.Context, cfg config.NATS, name string, log zerolog.Logger) (*Bus, error) {
+	b, err := Dial(cfg, name, log)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.ensureStream(ctx); err != nil {
+		b.conn.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// Dial connects, and changes nothing.
+func Dial(cfg config.NATS, name string, log zerolog.Logger) (*Bus, error) {
 	options := []nats.Option{
 		nats.Name(name), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
 		nats.PingInterval(10 * time.Second), nats.IgnoreAuthErrorAbort(),
@@ -60,10 +73,7 @@ func Connect(ctx context.Context, cfg config.NATS, name string, log zerolog.Logg
 		return nil, connectError(err)
 	}
 	b := &Bus{conn: conn, cfg: cfg}
-	if b.js, err = jetstream.New(conn); err == nil {
-		err = b.ensureStream(ctx)
-	}
-	if err != nil {
+	if b.js, err = jetstream.New(conn); err != nil {
 		conn.Close()
 		return nil, err
 	}

@@ -25,6 +25,11 @@ type Typed[T any] struct {
 	namespace string
 }
 
+// In returns any resource of a namespace, or with "" of the cluster.
+func In[T any](c *Cluster, resource schema.GroupVersionResource, namespace string) Typed[T] {
+	return Typed[T]{c, resource, namespace}
+}
+
 // JobsIn returns a namespace's Jobs.
 func (c *Cluster) JobsIn(namespace string) Typed[batchv1.Job] {
 	return Typed[batchv1.Job]{c, batchv1.SchemeGroupVersion.WithResource("jobs"), namespace}

@@ -5,11 +5,9 @@ package intake
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"regexp"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
@@ -17,6 +15,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
+	"github.com/slipway-ml/slipway/internal/tracing"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
@@ -97,17 +96,10 @@ func (in *Event) store(original event.Event, maxBytes int) error {
 	return nil
 }
 
-var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
-
 // CauseOf identifies an event, however malformed, and starts a trace if it carries none.
 func CauseOf(e event.Event) revision.Cause {
 	trace, _ := e.Extensions()[events.ExtTraceParent].(string)
-	if !traceParent.MatchString(trace) {
-		var random [24]byte
-		_, _ = rand.Read(random[:]) // never fails
-		trace = fmt.Sprintf("00-%x-%x-01", random[:16], random[16:])
-	}
-	return revision.Cause{Source: state.Clip(e.Source()), ID: state.Clip(e.ID()), TraceParent: trace}
+	return tracing.Ensure(revision.Cause{Source: state.Clip(e.Source()), ID: state.Clip(e.ID()), TraceParent: trace})
 }
 
 // dataDigest ignores the spacing and key order of JSON, which a resend may change.

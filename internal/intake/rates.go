@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/metrics"
 )
 
 // forgetAbove is how many namespaces are counted before those at rest are dropped.
@@ -47,6 +48,7 @@ func (r *Rates) Take(namespace string, at time.Time) error {
 	if bucket.AllowN(r.latest, 1) {
 		return nil
 	}
+	metrics.RateLimited()
 	f := fault.Permanent(fault.RateLimited, "the namespace %s may send %d requests at once and then %g a second (limits.requestBurst, limits.requestRate); send this one later",
 		namespace, r.limits.RequestBurst, r.limits.RequestRate)
 	f.After = time.Duration((1 - bucket.TokensAt(r.latest)) / r.limits.RequestRate * float64(time.Second))

@@ -51,6 +51,11 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 			return nil, err
 		}
 	}
+	if before.draft != nil {
+		if err := p.noteRival(ctx, before.draft); err != nil {
+			return nil, err
+		}
+	}
 	return func(tx *state.Tx, task *state.Task) error {
 		// Pinning takes time, and the record may have moved on.
 		now, err := p.decide(tx, task)
@@ -95,7 +100,7 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 		lifecycle.EndOverrides(tx, svc)
 	}
 	newest := tx.Revision(svc.Ref, svc.Newest)
-	if floor > svc.Newest {
+	if floor > svc.Newest || outranked(rev, newest, floor) {
 		newest = nil // the target holds work that this record never saw
 	}
 	if isSame(svc, rev, newest) {

@@ -107,7 +107,8 @@ func (c *certificates) mend(ctx context.Context) error {
 	if trusted {
 		return nil
 	}
-	return c.configurations.Update(ctx, configuration)
+	_, err = c.configurations.Update(ctx, configuration)
+	return err
 }
 
 // authority makes one if the Secret holds none that will last.
@@ -129,7 +130,7 @@ func (c *certificates) authority(ctx context.Context) (*authority, error) {
 	data := map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key}
 	if secret != nil {
 		secret.Data = data
-		err = c.secrets.Update(ctx, secret)
+		_, err = c.secrets.Update(ctx, secret)
 	} else {
 		_, err = c.secrets.Create(ctx, &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data})
 	}
