@@ -51,8 +51,10 @@ spec:
   selector:
     matchLabels: {slipway.dev/metrics: "true"}
   podMetricsEndpoints:
-    - port: metrics
+    # Every model pod has this port. The annotation says on which the metrics are.
+    - port: http
       relabelings:
+        - {action: replace, sourceLabels: [__address__, __meta_kubernetes_pod_annotation_prometheus_io_port], regex: '(.+):\d+;(\d+)', replacement: '$1:$2', targetLabel: __address__}
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_annotation_prometheus_io_path], regex: (.+), targetLabel: __metrics_path__}
 {{- end }}
 
@@ -61,7 +63,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "slipway.monitoringMetadata" (list . "alerts") | nindent 2 }}
-spec: {{- .Files.Get "files/alerts.yaml" | required "the chart has no files/alerts.yaml" | nindent 2 }}
+spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
 
 {{- if $monitoring.dashboard }}
@@ -70,5 +72,5 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "slipway.monitoringMetadata" (list . "dashboard") | nindent 2 }}
 data:
-  slipway.json: | {{- .Files.Get "files/dashboard.json" | required "the chart has no files/dashboard.json" | nindent 4 }}
+  slipway.json: | {{- .Files.Get "files/dashboard.json" | nindent 4 }}
 {{- end }}
