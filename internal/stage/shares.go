@@ -1,69 +1,148 @@
 package stage
 
 import (
-	"context"
 	"sync"
 	"time"
 
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
-// queuedFor is how long one look at the queued namespaces is trusted.
-const queuedFor = 100 * time.Millisecond
+// A message that is past its namespace's share comes again no sooner than this, and this long after the one before it.
+// The broker delivers those first, so hundreds that came together would keep all new ones waiting.
+const (
+	leastDeferral   = 500 * time.Millisecond
+	deferralSpacing = 10 * time.Millisecond
+)
 
-// shares holds each namespace to its part of this process's workers, while others wait.
+// shares divides this process's workers among the namespaces.
 type shares struct {
-	env   Env
-	stage events.Stage
-
-	// Only the loop's own goroutine uses these two.
-	queued   map[string]bool
-	queuedAt time.Time
+	workers int
+	stage   events.Stage
+	// changed tells the spare workers to look again.
+	changed chan struct{}
 
 	mu      sync.Mutex
 	holding map[string]int
+	// queued holds, by namespace and key, the tasks that no worker has begun.
+	queued      map[string]map[string]queued
+	namespaceOf map[string]string
+	arrivals    int
+	// deferredTo is when the last message that was put off comes again.
+	deferredTo time.Time
 }
 
-func newShares(env Env, stage events.Stage) *shares {
-	return &shares{env: env, stage: stage, holding: map[string]int{}}
+type queued struct {
+	Signal
+	arrival int
 }
 
-// enter reports whether the namespace may have one more worker, and if so
-// counts it until leave. unseen is the number of messages still to be delivered.
-func (s *shares) enter(ctx context.Context, namespace string, unseen uint64) bool {
-	s.mu.Lock()
-	held := s.holding[namespace]
-	s.mu.Unlock()
-	if held > 0 && held >= s.share(ctx, namespace, unseen) {
-		return false
-	}
+func newShares(workers int, stage events.Stage) *shares {
+	s := &shares{workers: workers, stage: stage, changed: make(chan struct{}, 1), holding: map[string]int{}}
+	s.reset()
+	return s
+}
+
+func (s *shares) reset() {
+	s.update(func() { s.queued, s.namespaceOf = map[string]map[string]queued{}, map[string]string{} })
+}
+
+func (s *shares) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.holding[namespace]++
-	return true
+	change()
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
 }
 
-func (s *shares) share(ctx context.Context, namespace string, unseen uint64) int {
-	if time.Since(s.queuedAt) > queuedFor {
-		// If etcd is down, the claim that follows will say so.
-		s.queued, _ = s.env.Store.QueuedNamespaces(ctx, s.stage)
-		s.queuedAt = time.Now()
+// note follows the record's tasks.
+func (s *shares) note(key string, task *state.Task) {
+	s.update(func() {
+		if s.dequeue(key); task == nil || task.Status.State != api.StatePending {
+			return
+		}
+		namespace := task.ID.Ref.Namespace
+		if s.queued[namespace] == nil {
+			s.queued[namespace] = map[string]queued{}
+		}
+		s.arrivals++
+		s.queued[namespace][key], s.namespaceOf[key] = queued{Signal{Task: task.ID, EventID: task.Signal.ID}, s.arrivals}, namespace
+	})
+}
+
+func (s *shares) dequeue(key string) {
+	namespace := s.namespaceOf[key]
+	delete(s.namespaceOf, key)
+	if delete(s.queued[namespace], key); len(s.queued[namespace]) == 0 {
+		delete(s.queued, namespace)
 	}
-	others := len(s.queued)
-	if s.queued[namespace] {
-		others--
-	}
-	// A request has no task until the planner has seen it, and may be anyone's.
-	if s.stage == events.StagePlan && unseen > 0 {
-		others = max(others, 1)
-	}
-	return s.env.Config.Workers / (others + 1)
+}
+
+// enter counts one more worker for the namespace, until leave. If it has its share, enter
+// returns how long to put the message off. unseen is the number still to be delivered.
+func (s *shares) enter(namespace string, unseen uint64) (deferral time.Duration) {
+	s.update(func() {
+		others := othersIn(s.queued, namespace)
+		// A request has no task until the planner has seen it, and may be anyone's.
+		if s.stage == events.StagePlan && unseen > 0 {
+			others = max(others, 1)
+		}
+		if held := s.holding[namespace]; others == 0 || held < max(s.workers/(others+1), 1) {
+			s.holding[namespace]++
+			return
+		}
+		deferral = max(time.Until(s.deferredTo)+deferralSpacing, leastDeferral)
+		s.deferredTo = time.Now().Add(deferral)
+	})
+	return deferral
 }
 
 func (s *shares) leave(namespace string) {
+	s.update(func() {
+		if s.holding[namespace]--; s.holding[namespace] == 0 {
+			delete(s.holding, namespace)
+		}
+	})
+}
+
+// crowdedOut enters the oldest task of a namespace that has no worker, while others have them all or have more tasks in line.
+func (s *shares) crowdedOut() (signal Signal, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.holding[namespace]--; s.holding[namespace] == 0 {
-		delete(s.holding, namespace)
+	busy, crowded := 0, false
+	for namespace, held := range s.holding {
+		busy += held
+		crowded = crowded || len(s.queued[namespace]) > s.workers
 	}
+	if !crowded && busy < s.workers {
+		return Signal{}, false
+	}
+	var first queued
+	var firstKey string
+	for namespace, line := range s.queued {
+		if s.holding[namespace] > 0 {
+			continue
+		}
+		for key, task := range line {
+			if firstKey == "" || task.arrival < first.arrival {
+				first, firstKey = task, key
+			}
+		}
+	}
+	if firstKey == "" {
+		return Signal{}, false
+	}
+	s.dequeue(firstKey)
+	s.holding[first.Task.Ref.Namespace]++
+	return first.Signal, true
+}
+
+func othersIn[T any](byNamespace map[string]T, namespace string) int {
+	if _, has := byNamespace[namespace]; has {
+		return len(byNamespace) - 1
+	}
+	return len(byNamespace)
 }

@@ -75,32 +75,26 @@ func Run(ctx context.Context, env Env, stage events.Stage, handler Handler, read
 	if err != nil {
 		return err
 	}
-	l := &loop{Env: env, stage: stage, handler: handler, shares: newShares(env, stage), aside: semaphore.NewWeighted(maxAside)}
+	l := &loop{Env: env, stage: stage, handler: handler, shares: newShares(env.Config.Workers, stage), aside: semaphore.NewWeighted(maxAside)}
 
 	working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWork()
 	var running sync.WaitGroup
 	running.Go(func() { l.relay(ctx) })
 	running.Go(func() { l.sweep(ctx) })
+	running.Go(func() { l.Store.FollowTasks(ctx, stage, l.shares.reset, l.shares.note) })
+	running.Go(func() { l.spare(ctx, working, &running) })
 	ready()
 
 	busy := make(chan struct{}, env.Config.Workers)
-	for ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-			continue
-		case busy <- struct{}{}:
-		}
+	for acquire(ctx, busy) {
 		delivery, signal := l.next(ctx, consumer)
 		if signal == nil {
 			<-busy
 			continue
 		}
 		running.Go(func() {
-			l.work(working, delivery, *signal, sync.OnceFunc(func() {
-				l.shares.leave(signal.Task.Ref.Namespace)
-				<-busy
-			}))
+			l.occupy(working, *signal, busy, func(attempt func() time.Duration) { deliver(delivery, attempt) })
 		})
 	}
 	grace := time.AfterFunc(env.Config.ShutdownGrace, stopWork)
@@ -109,18 +103,37 @@ func Run(ctx context.Context, env Env, stage events.Stage, handler Handler, read
 	return nil
 }
 
-// work sees a message through one attempt. freeWorker may be called more than once.
-func (l *loop) work(ctx context.Context, delivery *bus.Delivery, signal Signal, freeWorker func()) {
-	defer freeWorker()
+// acquire waits for a free worker, and reports false if ctx ended first.
+func acquire(ctx context.Context, busy chan<- struct{}) bool {
+	select {
+	case <-ctx.Done():
+	case busy <- struct{}{}:
+	}
+	return ctx.Err() == nil
+}
+
+// occupy lets work make attempts at a task, on a worker that has been acquired and has entered its namespace's share.
+func (l *loop) occupy(ctx context.Context, signal Signal, busy <-chan struct{}, work func(attempt func() time.Duration)) {
+	free := sync.OnceFunc(func() {
+		l.shares.leave(signal.Task.Ref.Namespace)
+		<-busy
+	})
+	defer free()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stopHeartbeat := delivery.Heartbeat()
-	again := l.process(ctx, signal, sync.OnceFunc(func() {
+	stepAside := sync.OnceFunc(func() {
 		if l.aside.TryAcquire(1) {
 			context.AfterFunc(ctx, func() { l.aside.Release(1) })
-			freeWorker()
+			free()
 		}
-	}))
+	})
+	work(func() time.Duration { return l.process(ctx, signal, stepAside) })
+}
+
+// deliver sees a message through one attempt.
+func deliver(delivery *bus.Delivery, attempt func() time.Duration) {
+	stopHeartbeat := delivery.Heartbeat()
+	again := attempt()
 	stopHeartbeat()
 	if again > 0 {
 		delivery.Later(again)
@@ -143,10 +156,12 @@ func (l *loop) next(ctx context.Context, consumer *bus.Consumer) (*bus.Delivery,
 		l.warn(ctx, err, "cannot accept a message")
 	case signal == nil:
 		delivery.Ack()
-	case !l.shares.enter(ctx, signal.Task.Ref.Namespace, delivery.Behind):
-		delivery.Later(retryPause / 2)
 	default:
-		return delivery, signal
+		deferral := l.shares.enter(signal.Task.Ref.Namespace, delivery.Behind)
+		if deferral == 0 {
+			return delivery, signal
+		}
+		delivery.Later(deferral)
 	}
 	return nil, nil
 }

@@ -405,3 +405,39 @@ func TestANamespaceHoldsOnlyItsShareWhileOthersWait(t *testing.T) {
 		return nil
 	})
 }
+
+func TestANamespaceIsServedThoughAnotherHoldsEveryWorker(t *testing.T) {
+	b := newBench(t)
+	b.cfg.Workers = 4
+	var flooding, runs atomic.Int32
+	release := make(chan struct{})
+	b.process(func(ctx context.Context, w *Work) (string, error) {
+		if w.Task.ID.Ref == iris {
+			return fmt.Sprint("run ", runs.Add(1)), nil
+		}
+		flooding.Add(1)
+		select {
+		case <-ctx.Done():
+		case <-release:
+		}
+		return "flooded", ctx.Err()
+	})
+	for i := range 12 {
+		b.enqueue(events.ModelService("flood", fmt.Sprint("s", i)))
+	}
+	testkit.Eventually(t, "the flood to hold every worker", func() error {
+		if n := flooding.Load(); n != 4 {
+			return fmt.Errorf("it has %d", n)
+		}
+		return nil
+	})
+	b.enqueue(iris)
+	b.awaitAnswers(iris, "run 1 (attempt 1)")
+	if n := flooding.Load(); n != 4 {
+		t.Errorf("the flood took %d workers", n)
+	}
+	// Its own signal, which was last in line, runs nothing.
+	close(release)
+	b.awaitIdle()
+	b.awaitAnswers(iris, "run 1 (attempt 1)")
+}

@@ -1,11 +1,7 @@
 package state
 
 import (
-	"context"
-	"strings"
 	"time"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -88,23 +84,6 @@ func (tx *Tx) StageTasks(stage events.Stage) []*Task {
 
 // Claimed reports whether a worker holds the task.
 func (tx *Tx) Claimed(id TaskID) bool { return tx.value(claimsPrefix+id.path()) != nil }
-
-// QueuedNamespaces returns the namespaces with a task in the stage that no worker has yet begun.
-func (s *Store) QueuedNamespaces(ctx context.Context, stage events.Stage) (map[string]bool, error) {
-	prefix := tasksPrefix + string(stage) + "/"
-	response, err := s.get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
-	if err != nil {
-		return nil, err
-	}
-	queued := map[string]bool{}
-	for _, kv := range response.Kvs {
-		if kv.ModRevision == kv.CreateRevision {
-			namespace, _, _ := strings.Cut(strings.TrimPrefix(string(kv.Key), s.prefix+prefix), "/")
-			queued[namespace] = true
-		}
-	}
-	return queued, nil
-}
 
 // Receipt is what a finished task leaves, so that a repeat of its signal gets the same answer.
 type Receipt struct {

@@ -3,7 +3,6 @@ package state
 import (
 	"context"
 	"strings"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -75,12 +74,8 @@ func (s *Store) watch(ctx context.Context, key string, changed func(key string),
 				changed(strings.TrimPrefix(string(e.Kv.Key), s.prefix))
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !s.pause(ctx) {
 			return
-		case <-s.client.Ctx().Done():
-			return
-		case <-time.After(500 * time.Millisecond):
 		}
 	}
 }

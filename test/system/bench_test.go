@@ -27,6 +27,10 @@ func BenchmarkFirstUse(b *testing.B) {
 		rig.Answers(b, url, "setosa")
 		dev.Stop()
 	}
+	reportTimes(b, times)
+}
+
+func reportTimes(b *testing.B, times map[string][]time.Duration) {
 	b.ReportMetric(0, "ns/op")
 	for name, all := range times {
 		slices.Sort(all)

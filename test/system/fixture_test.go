@@ -22,18 +22,18 @@ import (
 // yard is a running Slipway, with the example's server uploaded and an origin for weights.
 type yard struct {
 	*rig.Dev
-	t      *testing.T
+	t      testing.TB
 	origin *rig.Origin
 	// uploaded is the example's document as any door takes it.
 	uploaded spec.ModelService
 }
 
-func newYard(t *testing.T, devArgs ...string) *yard {
+func newYard(t testing.TB, devArgs ...string) *yard {
 	t.Helper()
 	return newYardWith(t, nil, devArgs...)
 }
 
-func newYardWith(t *testing.T, vars map[string]string, devArgs ...string) *yard {
+func newYardWith(t testing.TB, vars map[string]string, devArgs ...string) *yard {
 	t.Helper()
 	y := &yard{Dev: rig.StartDevWith(t, vars, devArgs...), t: t, origin: rig.StartOrigin(t, "127.0.0.1")}
 	y.uploaded = rig.Decode[spec.ModelService](t, y.Exits(0, "upload", "-f", filepath.Join(rig.Example(t), "service.yaml"), "-o", "json").Stdout)
@@ -146,7 +146,7 @@ type heard struct {
 
 // busClient is a bare NATS client that remembers all that it hears.
 type busClient struct {
-	t    *testing.T
+	t    testing.TB
 	conn *nats.Conn
 
 	mu    sync.Mutex
