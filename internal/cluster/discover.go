@@ -6,8 +6,11 @@ import (
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-ml/slipway/internal/fault"
 )
 
 // discoveryAge is how long it may take to notice that an API has come or gone.
@@ -57,6 +60,10 @@ func (c *Cluster) Discover(ctx context.Context, resource schema.GroupVersionReso
 // IngressController names the controller of an IngressClass or, given "", of the default one. It is "" if there is no such class.
 func (c *Cluster) IngressController(ctx context.Context, class string) (string, error) {
 	classes, err := list[networkingv1.IngressClass](ctx, c, networkingv1.SchemeGroupVersion.WithResource("ingressclasses"), "", metav1.ListOptions{})
+	if apierrors.IsForbidden(err) {
+		return "", fault.Transient(fault.ClusterUnavailable, "the Ingress controller cannot be told: %w; "+
+			"allow that, or set kubernetes.route.dialect and use the class kubernetes.ingressClass", err)
+	}
 	if err != nil {
 		return "", Unavailable(err)
 	}

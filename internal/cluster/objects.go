@@ -56,6 +56,9 @@ func (s Stamp) Put(object metav1.Object) {
 	}))
 }
 
+// Highest is the highest revision that the writer knew of.
+func (s Stamp) Highest() int { return max(s.Revision, s.Order.Newest) }
+
 // StampOf reads an object's stamp. What is missing or spoilt reads as zero, so the next write mends it.
 func StampOf(object metav1.Object) Stamp {
 	var s Stamp
@@ -119,8 +122,7 @@ func (c *Cluster) HighestRevision(ctx context.Context, ref events.Ref) (int, err
 	}
 	highest := 0
 	for _, object := range objects.Owned(ref) {
-		stamp := StampOf(object)
-		highest = max(highest, stamp.Revision, stamp.Order.Newest)
+		highest = max(highest, StampOf(object).Highest())
 	}
 	return highest, nil
 }

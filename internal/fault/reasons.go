@@ -73,6 +73,7 @@ const (
 	PortInUse          Reason = "PortInUse"
 	NamespaceNotFound  Reason = "NamespaceNotFound"
 	ObjectConflict     Reason = "ObjectConflict"
+	HandedOver         Reason = "HandedOver"
 	ObjectRefused      Reason = "ObjectRefused"
 	ClusterUnavailable Reason = "ClusterUnavailable"
 	RolloutTimeout     Reason = "RolloutTimeout"

@@ -48,9 +48,12 @@ type Runner struct {
 func New(c *cluster.Cluster, cfg config.Config) *Runner {
 	return &Runner{cluster: c, config: cfg, jobs: job.Runner{
 		Cluster: c, Patience: patience, MemorySetting: "kubernetes.fetch.limits.memory", StorageSetting: "kubernetes.fetch.limits.ephemeral-storage",
-		Remedies: cluster.Remedies{Resources: "kubernetes.fetch", Placement: "spec"},
+		Remedies: cluster.Remedies{Resources: "kubernetes.fetch", Placement: "spec"}, Installation: cfg.Installation(),
 	}}
 }
+
+// Plain handles the installation's Jobs of any kind.
+func (r *Runner) Plain() job.Runner { return r.jobs }
 
 // Pin resolves a URI as the service's ServiceAccount, and returns the digest of the listing
 // that it stored. nonce is the request's key, so that a new request pins anew.

@@ -19,6 +19,8 @@ import (
 // Runner makes, follows and removes Jobs.
 type Runner struct {
 	Cluster *cluster.Cluster
+	// Installation signs the Jobs that are made.
+	Installation string
 	// Patience is how long a pod may take to start, and its log be unreadable.
 	Patience time.Duration
 	// MemorySetting and InitMemorySetting name what sets the containers' memory limits, for messages.
@@ -50,6 +52,8 @@ func (o Output) stalled(obstacle *fault.Error) {
 // Ensure makes the Job, or finds the one of its name that another worker made.
 func (r Runner) Ensure(ctx context.Context, want *batchv1.Job) (live *batchv1.Job, made bool, err error) {
 	jobs := r.Cluster.JobsIn(want.Namespace)
+	want = want.DeepCopy()
+	cluster.Sign(want, r.Installation)
 	for began := time.Now(); time.Since(began) < r.Patience; {
 		live, err := jobs.Get(ctx, want.Name)
 		switch {
@@ -129,14 +133,16 @@ func (r Runner) Remove(ctx context.Context, job *batchv1.Job) error {
 	return nil
 }
 
-// RemoveAll deletes the Jobs that match a selector.
+// RemoveAll deletes the Jobs that match a selector, but for another installation's.
 func (r Runner) RemoveAll(ctx context.Context, namespace, selector string) error {
 	jobs, err := r.Cluster.JobsIn(namespace).List(ctx, selector)
 	if err != nil {
 		return cluster.Unavailable(err)
 	}
 	for _, job := range jobs {
-		err = errors.Join(err, r.Remove(ctx, job))
+		if cluster.Rival(job, r.Installation) == "" {
+			err = errors.Join(err, r.Remove(ctx, job))
+		}
 	}
 	return err
 }

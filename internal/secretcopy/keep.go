@@ -9,16 +9,14 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/scope"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
@@ -28,40 +26,39 @@ const pruneEvery = 10 * time.Minute
 // chore is a copy to look at, and the users to make it for if it is gone. With no namespace, it is every copy of that name.
 type chore struct{ namespace, name, users string }
 
-// Keep holds the copies equal to their originals until ctx ends, and deletes those that the operator no longer names.
-// If it missed a copy's deletion, it calls changed for the users it last saw, so that they can ask again if they are still there.
-func (c Copier) Keep(ctx context.Context, log zerolog.Logger, changed func(events.Ref)) {
+// keeper writes only in the namespaces that are the installation's at that moment.
+type keeper struct {
+	Copier
+	scope   *scope.Scope
+	log     zerolog.Logger
+	changed func(events.Ref)
+	chores  workqueue.TypedRateLimitingInterface[chore]
+}
+
+// Keep holds the copies equal to their originals until ctx ends, and deletes those that the operator no longer names. If it missed a copy's
+// deletion, or was out of its namespace, it calls changed for the users it last saw, so that they can ask again if they are still there.
+func (c Copier) Keep(ctx context.Context, within *scope.Scope, log zerolog.Logger, changed func(events.Ref)) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	k := keeper{c, within, log, changed, workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[chore](time.Second, time.Minute))}
+	defer k.chores.ShutDown()
 	if len(c.names) > 0 {
-		chores := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[chore](time.Second, time.Minute))
-		defer chores.ShutDown()
-		running.Go(func() { c.work(ctx, log, chores) })
-		running.Go(func() {
-			c.watch(ctx, log, c.from, "", func(original metav1.Object, _ fate) { chores.Add(chore{name: original.GetName()}) })
+		within.OnGain(ctx, func(namespace string) {
+			for _, name := range c.names {
+				k.chores.Add(chore{namespace: namespace, name: name})
+			}
 		})
+		running.Go(func() { k.work(ctx) })
 		running.Go(func() {
-			c.watch(ctx, log, "", c.selector(), func(secret metav1.Object, f fate) {
-				todo := chore{namespace: secret.GetNamespace(), name: secret.GetName()}
-				if f == deleted {
-					todo.users = strings.Join(usersOf(secret), ",")
-				}
-				chores.Add(todo)
-				if f != vanished {
-					return
-				}
-				for _, user := range usersOf(secret) {
-					kind, name, _ := strings.Cut(user, "/")
-					if ref := (events.Ref{Namespace: todo.namespace, Kind: kind, Name: name}); ref.Validate() == nil {
-						changed(ref)
-					}
-				}
-			})
+			c.watch(ctx, log, c.from, "", func(original metav1.Object, _ fate) { k.chores.Add(chore{name: original.GetName()}) })
 		})
+		for _, namespace := range within.Watched() {
+			running.Go(func() { c.watch(ctx, log, namespace, c.selector(), k.copyChanged) })
+		}
 	}
 	for {
 		// An operator who names no Secret need not let the deployer see any.
-		if err := c.prune(ctx); err != nil && ctx.Err() == nil && (len(c.names) > 0 || !apierrors.IsForbidden(err)) {
+		if err := k.prune(ctx); err != nil && ctx.Err() == nil && (len(c.names) > 0 || !apierrors.IsForbidden(err)) {
 			log.Warn().Err(err).Msg("cannot remove the copies of Secrets that kubernetes.copySecrets no longer names")
 		}
 		select {
@@ -74,93 +71,86 @@ func (c Copier) Keep(ctx context.Context, log zerolog.Logger, changed func(event
 
 func (c Copier) selector() string { return labelFrom + "=" + c.from }
 
-func (c Copier) work(ctx context.Context, log zerolog.Logger, chores workqueue.TypedRateLimitingInterface[chore]) {
-	for {
-		todo, stop := chores.Get()
-		if stop {
-			return
+func (k keeper) copyChanged(secret metav1.Object, f fate) {
+	todo := chore{namespace: secret.GetNamespace(), name: secret.GetName()}
+	switch f {
+	case deleted:
+		todo.users = strings.Join(usersOf(secret), ",")
+	case vanished:
+		k.tell(todo.namespace, usersOf(secret))
+	case present:
+	}
+	k.chores.Add(todo)
+}
+
+func (k keeper) tell(namespace string, users []string) {
+	for _, user := range users {
+		kind, name, _ := strings.Cut(user, "/")
+		if ref := (events.Ref{Namespace: namespace, Kind: kind, Name: name}); ref.Validate() == nil {
+			k.changed(ref)
 		}
-		var err error
-		switch {
-		case !slices.Contains(c.names, todo.name):
-		case todo.namespace != "":
-			err = c.provide(ctx, todo.namespace, todo.name, strings.FieldsFunc(todo.users, isComma))
-		default:
-			copies, listErr := c.cluster.SecretsIn("").List(ctx, c.selector())
-			for _, secret := range copies {
-				if secret.Name == todo.name {
-					chores.Add(chore{namespace: secret.Namespace, name: secret.Name})
-				}
-			}
-			err = listErr
-		}
-		if err == nil || ctx.Err() != nil || fault.Of(err).Reason == fault.NamespaceNotFound {
-			chores.Forget(todo)
-		} else {
-			log.Warn().Err(err).Str("secret", todo.name).Msg("cannot bring a Secret's copy up to date; trying again")
-			chores.AddRateLimited(todo)
-		}
-		chores.Done(todo)
 	}
 }
 
-func (c Copier) prune(ctx context.Context) error {
-	copies, err := c.cluster.SecretsIn("").List(ctx, c.selector())
-	for _, secret := range copies {
-		if c.made(secret) && !slices.Contains(c.names, secret.Name) {
-			err = errors.Join(err, c.cluster.SecretsIn(secret.Namespace).Delete(ctx, secret.Name, cluster.Unchanged(secret)))
+func (k keeper) work(ctx context.Context) {
+	for {
+		todo, stop := k.chores.Get()
+		if stop {
+			return
 		}
+		if err := k.do(ctx, todo); err == nil || ctx.Err() != nil || fault.Of(err).Reason == fault.NamespaceNotFound {
+			k.chores.Forget(todo)
+		} else {
+			k.log.Warn().Err(err).Str("secret", todo.name).Msg("cannot bring a Secret's copy up to date; trying again")
+			k.chores.AddRateLimited(todo)
+		}
+		k.chores.Done(todo)
+	}
+}
+
+func (k keeper) do(ctx context.Context, todo chore) error {
+	if !slices.Contains(k.names, todo.name) {
+		return nil
+	}
+	if todo.namespace == "" {
+		copies, err := k.copies(ctx)
+		for _, secret := range copies {
+			if secret.Name == todo.name {
+				k.chores.Add(chore{namespace: secret.Namespace, name: secret.Name})
+			}
+		}
+		return err
+	}
+	users := strings.FieldsFunc(todo.users, isComma)
+	err := k.scope.Within(ctx, todo.namespace, func(ctx context.Context) error { return k.provide(ctx, todo.namespace, todo.name, users) })
+	if scope.Lost(err) {
+		k.tell(todo.namespace, users)
+		return nil
 	}
 	return err
 }
 
-// fate is what has become of a Secret that a watch tells of.
-type fate int
+// copies returns those that it could list, even with an error.
+func (k keeper) copies(ctx context.Context) (all []*corev1.Secret, err error) {
+	for _, namespace := range k.scope.Watched() {
+		found, listErr := k.cluster.SecretsIn(namespace).List(ctx, k.selector())
+		all, err = append(all, found...), errors.Join(err, listErr)
+	}
+	return all, err
+}
 
-const (
-	present fate = iota
-	// deleted comes with the Secret's very last state, and vanished with one that may be older.
-	deleted
-	vanished
-)
-
-// watch tells of each Secret that is seen or changes. It keeps no value.
-func (c Copier) watch(ctx context.Context, log zerolog.Logger, namespace, selector string, seen func(metav1.Object, fate)) {
-	client := c.cluster.Client.Dynamic.Resource(cluster.Secrets).Namespace(namespace)
-	informer := cache.NewSharedInformer(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			o.LabelSelector = selector
-			return client.List(ctx, o)
-		},
-		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			o.LabelSelector = selector
-			return client.Watch(ctx, o)
-		},
-	}, &unstructured.Unstructured{}, 0)
-	tell := func(item any, f fate) {
-		if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
-			item, f = missed.Obj, vanished
+func (k keeper) prune(ctx context.Context) error {
+	copies, err := k.copies(ctx)
+	for _, secret := range copies {
+		if !k.made(secret) || slices.Contains(k.names, secret.Name) {
+			continue
 		}
-		if secret, ok := item.(metav1.Object); ok {
-			seen(secret, f)
+		failure := k.scope.Within(ctx, secret.Namespace, func(ctx context.Context) error {
+			return k.cluster.SecretsIn(secret.Namespace).Delete(ctx, secret.Name, cluster.Unchanged(secret))
+		})
+		if !scope.Lost(failure) {
+			err = errors.Join(err, failure)
 		}
 	}
-	// These fail only on an informer that has been run.
-	_ = informer.SetTransform(func(item any) (any, error) {
-		if secret, ok := item.(*unstructured.Unstructured); ok {
-			delete(secret.Object, "data")
-		}
-		return item, nil
-	})
-	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
-		if ctx.Err() == nil {
-			log.Warn().Err(err).Str("resource", cluster.Secrets.Resource).Msg("watch broke; starting it again")
-		}
-	})
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(item any) { tell(item, present) },
-		UpdateFunc: func(_, item any) { tell(item, present) },
-		DeleteFunc: func(item any) { tell(item, deleted) },
-	})
-	informer.RunWithContext(ctx)
+	return err
 }

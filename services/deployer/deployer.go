@@ -55,7 +55,7 @@ func Run(ctx context.Context, env stage.Env, ready func()) error {
 
 func newTarget(env stage.Env) (target.Target, error) {
 	if env.Config.Target == config.TargetKubernetes {
-		return kubernetes.New(env.Config, env.Log)
+		return kubernetes.New(env.Config, env.Scope, env.Log)
 	}
 	in, err := inputs.New(env.Config)
 	if err != nil {

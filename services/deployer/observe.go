@@ -23,6 +23,8 @@ type observation struct {
 	target.Report
 	rev     *revision.Revision
 	holding *holding
+	// gained is when the namespace last became this installation's. No wait counts from before that.
+	gained time.Time
 	// blind means that the target could not be asked, which says nothing of the replicas.
 	blind bool
 }
@@ -46,7 +48,7 @@ func (o observation) record(tx *state.Tx, svc *state.Service) time.Duration {
 }
 
 func (o observation) recordRollout(tx *state.Tx, svc *state.Service, rev *revision.Revision) time.Duration {
-	left := max(svc.Deadline.Sub(tx.Now), o.holding.since.Add(min(o.timeout(), takeoverTime)).Sub(tx.Now))
+	left := max(svc.Deadline.Sub(tx.Now), o.holding.since.Add(min(o.timeout(), takeoverTime)).Sub(tx.Now), o.left(tx, o.gained))
 	if left <= 0 || o.hopeless() {
 		lifecycle.RolloutFailed(tx, svc, rev, o.verdict(), o.Log)
 		return 0
@@ -83,7 +85,7 @@ func (o observation) recordHealth(tx *state.Tx, svc *state.Service, rev *revisio
 func (o observation) recordWaiters(tx *state.Tx, svc *state.Service, rev *revision.Revision) (again time.Duration) {
 	var overdue []state.Waiter
 	for _, w := range lifecycle.WaitersFor(svc, rev.Number) {
-		if left := w.Since.Add(o.timeout()).Sub(tx.Now); left <= 0 || o.hopeless() {
+		if left := max(o.left(tx, w.Since), o.left(tx, o.gained)); left <= 0 || o.hopeless() {
 			overdue = append(overdue, w)
 		} else {
 			again = target.Sooner(again, left)
@@ -105,6 +107,11 @@ func (o observation) settling(now time.Time, svc *state.Service) time.Duration {
 }
 
 func (o observation) timeout() time.Duration { return o.rev.Spec().Rollout.Timeout.Duration }
+
+// left is what remains of a timeout that began at that time.
+func (o observation) left(tx *state.Tx, began time.Time) time.Duration {
+	return began.Add(o.timeout()).Sub(tx.Now)
+}
 
 func (o observation) hopeless() bool {
 	return o.Problem != nil && o.Problem.Kind == fault.KindPermanent

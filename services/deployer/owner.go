@@ -27,6 +27,8 @@ type owner struct {
 	held map[events.Ref]*holding
 	// sighted holds the services that the target has spoken of since they were last looked at.
 	sighted map[events.Ref]bool
+	// away holds those that wait for their namespace to be this installation's.
+	away map[events.Ref]bool
 }
 
 // holding is used only by the one goroutine that the queue has given its service.
@@ -42,19 +44,24 @@ type holding struct {
 func newOwner(env stage.Env, t target.Target) *owner {
 	return &owner{
 		Env: env, target: t, queue: fair.NewQueue(),
-		held: map[events.Ref]*holding{}, sighted: map[events.Ref]bool{},
+		held: map[events.Ref]*holding{}, sighted: map[events.Ref]bool{}, away: map[events.Ref]bool{},
 	}
 }
 
 func (o *owner) targetChanged(ref events.Ref) {
-	o.mu.Lock()
-	o.sighted[ref] = true
-	o.mu.Unlock()
+	o.sight(ref)
 	o.queue.Add(ref)
+}
+
+func (o *owner) sight(ref events.Ref) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sighted[ref] = true
 }
 
 // run calls started once it has been through every service, so that their URLs are served again.
 func (o *owner) run(ctx context.Context, started func()) {
+	o.Scope.OnGain(ctx, o.gained)
 	var first errgroup.Group
 	first.SetLimit(o.Config.Workers)
 	for _, ref := range o.services(ctx) {

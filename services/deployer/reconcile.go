@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/lifecycle"
+	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/scope"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/services/deployer/target"
@@ -22,11 +25,16 @@ func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, e
 	var svc *state.Service
 	var goal target.Goal
 	var holds bool
+	// revisions is read only if nothing is to run.
+	var revisions []*revision.Revision
 	err := o.Store.View(ctx, func(tx *state.Tx) error {
 		svc = tx.Service(ref)
 		goal = target.Goal{Ref: ref, Order: svc.Order, Revision: tx.Revision(ref, svc.Goal), Serving: tx.Revision(ref, svc.Serving), Running: svc.Running}
 		if svc.Canary != nil {
 			goal.Canary, goal.Promoted = svc.Canary.Percent, svc.Canary.Promoted
+		}
+		if revisions = nil; svc.Goal == 0 && svc.Life != state.Absent {
+			revisions = tx.Revisions(ref)
 		}
 		holds = h != nil && !h.claim.IsLost() && tx.Fence(h.claim) == nil
 		return nil
@@ -39,21 +47,35 @@ func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, e
 		return 0, nil
 	case svc.Life == state.Absent:
 		o.drop(ref)
-		if sighted {
-			// A stale deployer may have made an object after the deletion.
-			_, err = o.target.Remove(ctx, ref, svc.Order)
+		if !sighted {
+			return 0, nil
 		}
-		return 0, err
+		return 0, o.sweep(ctx, svc)
 	case !holds:
 		if err := o.hold(ctx, ref); err != nil {
 			return 0, err
 		}
 		// The goal was read before the claim, and the last owner may have moved past it.
 		return o.reconcile(ctx, ref)
-	case svc.Life == state.Deleting:
-		return o.remove(ctx, h, svc)
 	}
 
+	again, err := o.within(ctx, ref, func(ctx context.Context) (time.Duration, error) {
+		switch {
+		case svc.Life == state.Deleting:
+			return o.remove(ctx, h, svc, target.Gateways(revisions...))
+		case slices.ContainsFunc(revisions, func(rev *revision.Revision) bool { return rev.TakesFrom != "" }):
+			// There is no revision to go back to, and taking it down would stop what the other installation left serving.
+			return 0, nil
+		}
+		return o.sync(ctx, h, svc, goal)
+	})
+	if scope.Lost(err) {
+		return 0, o.recordAway(ctx, h, svc, fault.Of(err))
+	}
+	return again, err
+}
+
+func (o *owner) sync(ctx context.Context, h *holding, svc *state.Service, goal target.Goal) (time.Duration, error) {
 	report, syncErr := o.target.Sync(ctx, goal)
 	if syncErr != nil {
 		report = target.Report{Problem: fault.Of(syncErr), Wanted: 1}
@@ -61,17 +83,38 @@ func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, e
 	if goal.Revision == nil || ctx.Err() != nil {
 		return report.Recheck, syncErr
 	}
-	look := observation{Report: report, rev: goal.Revision, holding: h, blind: syncErr != nil && report.Problem.Kind != fault.KindPermanent}
+	look := observation{
+		Report: report, rev: goal.Revision, holding: h, gained: o.Scope.Gained(svc.Ref.Namespace),
+		blind: syncErr != nil && report.Problem.Kind != fault.KindPermanent,
+	}
 	var again time.Duration
-	err = o.commit(ctx, h, svc, func(tx *state.Tx, svc *state.Service) { again = look.record(tx, svc) })
+	err := o.commit(ctx, h, svc, func(tx *state.Tx, svc *state.Service) {
+		forgetAway(tx, svc)
+		again = look.record(tx, svc)
+	})
 	return target.Sooner(again, report.Recheck), cmp.Or(err, syncErr)
 }
 
-func (o *owner) remove(ctx context.Context, h *holding, svc *state.Service) (time.Duration, error) {
-	if gone, err := o.target.Remove(ctx, svc.Ref, svc.Order); err != nil || !gone {
+func (o *owner) remove(ctx context.Context, h *holding, svc *state.Service, gateways []string) (time.Duration, error) {
+	if gone, err := o.target.Remove(ctx, svc.Ref, svc.Order, gateways...); err != nil || !gone {
 		return removalPoll, err
 	}
 	return 0, o.commit(ctx, h, svc, lifecycle.Removed)
+}
+
+// sweep removes what a stale deployer has made after the deletion.
+func (o *owner) sweep(ctx context.Context, tombstone *state.Service) error {
+	_, err := o.within(ctx, tombstone.Ref, func(ctx context.Context) (time.Duration, error) {
+		_, err := o.target.Remove(ctx, tombstone.Ref, tombstone.Order)
+		return 0, err
+	})
+	if err != nil {
+		o.sight(tombstone.Ref) // for the next visit
+	}
+	if scope.Lost(err) {
+		return nil
+	}
+	return err
 }
 
 // commit writes only if the service is as it was before the target was asked.

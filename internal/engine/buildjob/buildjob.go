@@ -47,7 +47,8 @@ func (e Engine) Build(ctx context.Context, b engine.Build, out engine.Output) (r
 		return revision.Image{}, err
 	}
 	jobs := job.Runner{
-		Cluster: e.Inputs.Cluster, Patience: patience, MemorySetting: inpod.MemorySetting, InitMemorySetting: "kubernetes.fetch.limits.memory",
+		Cluster: e.Inputs.Cluster, Installation: e.Config.Installation(), Patience: patience,
+		MemorySetting: inpod.MemorySetting, InitMemorySetting: "kubernetes.fetch.limits.memory",
 		StorageSetting: "build.job.resources.limits.ephemeral-storage",
 		Remedies:       cluster.Remedies{Resources: "build.job.resources", Placement: "build.job"},
 		SecurityAdvice: fmt.Sprintf("the engine %s needs the Pod Security level %s, so label the namespace pod-security.kubernetes.io/enforce=%[2]s, "+
@@ -157,10 +158,10 @@ func faultOf(report *api.FetchReport) error {
 }
 
 // Cancel deletes the build Jobs of the service's earlier revisions, and with includingOwn this one's too.
-func Cancel(ctx context.Context, c *cluster.Cluster, rev *revision.Revision, includingOwn bool) error {
+func Cancel(ctx context.Context, jobs job.Runner, rev *revision.Revision, includingOwn bool) error {
 	next := &revision.Revision{Ref: rev.Ref, Number: rev.Number}
 	if includingOwn {
 		next.Number++
 	}
-	return job.Runner{Cluster: c}.RemoveAll(ctx, rev.Ref.Namespace, role.Before(next))
+	return jobs.RemoveAll(ctx, rev.Ref.Namespace, role.Before(next))
 }

@@ -40,5 +40,5 @@ func Cancel(ctx context.Context, cfg config.Config, in *inputs.Inputs, rev *revi
 	if in.Cluster == nil || !slices.ContainsFunc(cfg.Engines(), func(e spec.Engine) bool { return e != spec.EngineDaemon }) {
 		return nil
 	}
-	return buildjob.Cancel(ctx, in.Cluster, rev, includingOwn)
+	return buildjob.Cancel(ctx, in.Jobs.Plain(), rev, includingOwn)
 }

@@ -64,7 +64,7 @@ func newHarness(t *testing.T, name string) *harness {
 func (h *harness) open() {
 	cfg := config.Default()
 	cfg.Kubernetes.Kubeconfig = required(h.t, "E2E_KUBECONFIG")
-	h.Target = must(New(cfg, zerolog.Nop()))
+	h.Target = must(New(cfg, nil, zerolog.Nop()))
 }
 
 func (h *harness) start() {

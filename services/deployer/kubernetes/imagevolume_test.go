@@ -70,7 +70,7 @@ func TestAnAPIServerWithoutImageVolumesIsFoundOut(t *testing.T) {
 			cfg.Kubernetes.Kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
 			must(0, os.WriteFile(cfg.Kubernetes.Kubeconfig, fmt.Appendf(nil,
 				`{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`, server.URL), 0o600))
-			err := must(New(cfg, zerolog.Nop())).Prepare(t.Context(), withImages())
+			err := must(New(cfg, nil, zerolog.Nop())).Prepare(t.Context(), withImages())
 			wantFault(t, err, fault.KindPermanent, fault.Unsupported, "Kubernetes 1.35", "use bake")
 		})
 	}

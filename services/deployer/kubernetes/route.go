@@ -37,23 +37,31 @@ func (t *Target) prepareRoute(ctx context.Context, rev *revision.Revision) error
 	return route.CheckFree(ctx, t.listRoutes, *rev.Route, rev.Ref)
 }
 
-// listRoutes is a [route.Lister].
+// listRoutes is a [route.Lister]. A confined installation sees only its own namespaces and the shared gateway's.
 func (t *Target) listRoutes(ctx context.Context, resource schema.GroupVersionResource) ([]*kube.Object, error) {
 	if served, err := t.cluster.Serves(ctx, resource); !served {
 		return nil, err
 	}
-	found, err := t.cluster.Client.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, cluster.Unavailable(err)
-	}
-	objects := make([]*kube.Object, len(found.Items))
-	for i := range found.Items {
-		objects[i] = &kube.Object{Resource: resource, Unstructured: &found.Items[i]}
+	var objects []*kube.Object
+	for _, namespace := range t.watched(resource) {
+		found, err := t.cluster.Client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+		// One listed namespace that is gone, and its permissions with it, must not stop the others' routes.
+		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && t.isOutOf(ctx, namespace) {
+			continue
+		}
+		if err != nil {
+			return nil, cluster.Unavailable(err)
+		}
+		for i := range found.Items {
+			objects = append(objects, &kube.Object{Resource: resource, Unstructured: &found.Items[i]})
+		}
 	}
 	return objects, nil
+}
+
+// isOutOf reports whether the namespace is listed, and its lease is not held.
+func (t *Target) isOutOf(ctx context.Context, namespace string) bool {
+	return t.scope.Admit(namespace) == nil && t.scope.Within(ctx, namespace, func(context.Context) error { return nil }) != nil
 }
 
 // checkRoute takes Ready back from a service whose pods answer and whose route does not yet.

@@ -6,6 +6,7 @@ package kubernetes
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -16,8 +17,10 @@ import (
 	"github.com/slipway-ml/slipway/internal/fetchjob"
 	"github.com/slipway-ml/slipway/internal/job"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/scope"
 	"github.com/slipway-ml/slipway/internal/secretcopy"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/services/deployer/target"
 )
 
@@ -30,6 +33,11 @@ type Target struct {
 	skipRouteCheck bool
 	log            zerolog.Logger
 
+	installation string
+	scope        *scope.Scope
+	// gateways holds the namespace of the shared gateway, if one is set.
+	gateways []string
+
 	sightings   sightings
 	stopWatches context.CancelFunc
 	watches     sync.WaitGroup
@@ -38,12 +46,19 @@ type Target struct {
 var _ target.Target = (*Target)(nil)
 
 // New reads the cluster's credentials. It sends no request.
-func New(cfg config.Config, log zerolog.Logger) (*Target, error) {
+func New(cfg config.Config, within *scope.Scope, log zerolog.Logger) (*Target, error) {
 	c, err := cluster.Open(cfg.Kubernetes)
 	if err != nil {
 		return nil, err
 	}
+	var gateways []string
+	if shared := cfg.Kubernetes.Route.Shared; shared.Service != "" {
+		gateways = []string{shared.Namespace}
+	}
 	return &Target{
+		installation:   cfg.Installation(),
+		scope:          within,
+		gateways:       gateways,
 		cluster:        c,
 		jobs:           fetchjob.New(c, cfg),
 		secrets:        secretcopy.New(c, cfg.Kubernetes),
@@ -83,23 +98,34 @@ func (t *Target) Prepare(ctx context.Context, rev *revision.Revision) error {
 // Sync applies the goal's objects and reports on its pods.
 // A goal that is older than what the cluster holds changes nothing, and is an error.
 func (t *Target) Sync(ctx context.Context, goal target.Goal) (target.Report, error) {
+	gateways := target.Gateways(goal.Revision, goal.Serving)
 	if goal.Revision == nil {
-		gone, err := t.takeDown(ctx, goal.Ref, goal.Order)
+		gone, err := t.takeDown(ctx, goal.Ref, goal.Order, gateways)
 		return target.Report{Ready: gone}, err
 	}
-	t.provideSecrets(ctx, goal)
-	return guarded(ctx, t, goal.Ref, goal.Order, func(ctx context.Context, v *view) (target.Report, error) {
+	return guarded(ctx, t, goal.Ref, goal.Order, gateways, func(ctx context.Context, v *view) (target.Report, error) {
+		if problem := v.handedOver(goal.Revision); problem != nil {
+			return target.Report{Wanted: 1, Problem: problem}, nil
+		}
+		t.provideSecrets(ctx, goal)
+		if err := v.searchUnwatched(ctx); err != nil {
+			return target.Report{}, err
+		}
 		return t.sync(ctx, goal, v)
 	})
 }
 
 // Remove deletes the service's objects, and the Jobs that no worker was there to cancel. It is gone once they and their pods are.
-func (t *Target) Remove(ctx context.Context, ref events.Ref, order revision.Order) (bool, error) {
-	if gone, err := t.takeDown(ctx, ref, order); !gone {
+// What another installation has written stays, and is not waited for.
+func (t *Target) Remove(ctx context.Context, ref events.Ref, order revision.Order, gateways ...string) (bool, error) {
+	if gone, err := t.takeDown(ctx, ref, order, gateways); !gone {
 		return false, err
 	}
 	if err := t.jobs.Cancel(ctx, ref, 0); err != nil {
 		return false, err
+	}
+	if shared, err := t.shared(ctx, ref); shared || err != nil {
+		return shared, err
 	}
 	pods, err := t.cluster.PodsIn(ref.Namespace).List(ctx, job.Of(ref, 0))
 	if err != nil {
@@ -113,15 +139,19 @@ func (t *Target) Remove(ctx context.Context, ref events.Ref, order revision.Orde
 }
 
 // takeDown deletes what serves. It leaves Jobs alone, since a newer revision may be seeding.
-func (t *Target) takeDown(ctx context.Context, ref events.Ref, order revision.Order) (bool, error) {
+func (t *Target) takeDown(ctx context.Context, ref events.Ref, order revision.Order, gateways []string) (bool, error) {
 	t.gateway.forget(ref)
-	return guarded(ctx, t, ref, order, func(ctx context.Context, v *view) (bool, error) {
-		if len(v.owned()) == 0 {
+	return guarded(ctx, t, ref, order, gateways, func(ctx context.Context, v *view) (bool, error) {
+		if rival, _ := v.rival(); rival != "" {
+			return true, nil
+		}
+		ours := func() []*kube.Object { return slices.DeleteFunc(v.owned(), v.theirs) }
+		if len(ours()) == 0 {
 			if err := v.search(ctx); err != nil {
 				return false, err
 			}
 		}
-		if owned := v.owned(); len(owned) > 0 {
+		if owned := ours(); len(owned) > 0 {
 			// A Deployment then outlives its ReplicaSets, so none can make a pod after the service looks gone.
 			return false, v.delete(ctx, metav1.DeletePropagationForeground, owned...)
 		}

@@ -45,6 +45,8 @@ type view struct {
 	t     *Target
 	ref   events.Ref
 	order revision.Order
+	// gateways are the namespaces of the shared gateways, as set and as recorded.
+	gateways []string
 	// live holds nil for what is known to be absent.
 	live map[objectKey]*kube.Object
 	// wanted holds what was applied, and written what that changed.
@@ -54,14 +56,23 @@ type view struct {
 // guarded reads the service's objects and acts on them, unless one bears a newer order. After a conflict, all starts again.
 //
 // The watches say which objects to read, which spares a list of each resource. One that they have yet to see brings another Sync.
-func guarded[T any](ctx context.Context, t *Target, ref events.Ref, order revision.Order, act func(context.Context, *view) (T, error)) (T, error) {
+func guarded[T any](ctx context.Context, t *Target, ref events.Ref, order revision.Order, gateways []string,
+	act func(context.Context, *view) (T, error),
+) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 	defer cancel()
 	var none T
+	gateways = union(gateways, t.gateways)
 	for try := 1; ; try++ {
-		v := &view{t: t, ref: ref, order: order, live: map[objectKey]*kube.Object{}, wanted: map[objectKey]bool{}, written: map[objectKey]bool{}}
+		v := &view{
+			t: t, ref: ref, order: order, gateways: gateways,
+			live: map[objectKey]*kube.Object{}, wanted: map[objectKey]bool{}, written: map[objectKey]bool{},
+		}
 		name := cluster.ObjectName(ref)
 		for _, key := range append(t.sightings.of(ref), v.key(cluster.Deployments, name), v.key(cluster.Services, name)) {
+			if !v.counts(key.resource, key.namespace) {
+				continue
+			}
 			if _, err := v.get(ctx, key); err != nil && !v.outsider(key, err) {
 				return none, err
 			}
@@ -104,7 +115,7 @@ func (v *view) own(ctx context.Context, resource schema.GroupVersionResource, na
 }
 
 func (v *view) admit(key objectKey, object *kube.Object) error {
-	if object != nil && kube.Belongs(object, v.ref) {
+	if object != nil && kube.Belongs(object, v.ref) && !v.theirs(object) {
 		if stamp := cluster.StampOf(object); v.order.Before(stamp.Order) {
 			return fault.Transient(fault.Superseded, "%s was written for a later goal, at revision %d, and is left as it is",
 				describe(object), stamp.Order.Newest)
@@ -116,11 +127,33 @@ func (v *view) admit(key objectKey, object *kube.Object) error {
 
 // search adds all that bears the service's labels, whether or not the watches have seen it.
 func (v *view) search(ctx context.Context) error {
-	selector := metav1.ListOptions{LabelSelector: labels.FormatLabels(kube.Labels(v.ref))}
+	for _, namespace := range slices.Concat([]string{v.ref.Namespace}, v.gateways) {
+		if err := v.searchIn(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// searchUnwatched finds the route at a shared gateway that is no longer set, which a confined installation does not watch.
+func (v *view) searchUnwatched(ctx context.Context) error {
+	watched := v.t.watched(cluster.Ingresses)
+	for _, namespace := range v.gateways {
+		if !slices.Contains(watched, namespace) && !slices.Contains(watched, metav1.NamespaceAll) {
+			// That the permissions there have gone too must not keep the service from moving on.
+			if err := v.searchIn(ctx, namespace); err != nil && !apierrors.IsForbidden(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (v *view) searchIn(ctx context.Context, namespace string) error {
+	selector := metav1.ListOptions{LabelSelector: labels.FormatLabels(kube.LabelsIn(v.ref, namespace))}
 	for _, resource := range slices.Concat(optional(), cluster.Written()) {
-		namespace := v.ref.Namespace
-		if ofRoute(resource) {
-			namespace = metav1.NamespaceAll
+		if !v.counts(resource, namespace) {
+			continue
 		}
 		found, err := v.t.cluster.Client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, selector)
 		if (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) && !slices.Contains(cluster.Written(), resource) {
@@ -137,6 +170,11 @@ func (v *view) search(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// counts reports whether the service can have such objects there. In any other namespace, its labels are a stranger's doing.
+func (v *view) counts(resource schema.GroupVersionResource, namespace string) bool {
+	return namespace == v.ref.Namespace || ofRoute(resource) && slices.Contains(v.gateways, namespace)
 }
 
 // owned returns what has been read of the service's objects, those that bring traffic first.

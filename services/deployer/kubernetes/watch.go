@@ -2,7 +2,7 @@ package kubernetes
 
 import (
 	"context"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -25,7 +25,8 @@ const (
 	byOwner       = "owner"
 )
 
-// Start watches Slipway's objects and their pods in every namespace. It fails if those that every cluster has cannot be listed.
+// Start watches Slipway's objects and their pods wherever the installation serves. It fails if those that every cluster has
+// cannot be listed, but not for one listed namespace's permissions, which go when that namespace does.
 func (t *Target) Start(ctx context.Context, changed func(events.Ref)) error {
 	// client-go would otherwise log, in a format of its own, what the error handler logs.
 	watching, stop := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
@@ -34,8 +35,13 @@ func (t *Target) Start(ctx context.Context, changed func(events.Ref)) error {
 	defer cancel()
 
 	var synced []cache.DoneChecker
-	for _, resource := range append(cluster.Written(), cluster.Pods) {
-		informer, err := t.informer(starting, resource, changed)
+	later := t.feeds(optional())
+	for _, f := range t.feeds(append(cluster.Written(), cluster.Pods)) {
+		informer, err := t.informer(starting, f, changed)
+		if apierrors.IsForbidden(err) && f.namespace != metav1.NamespaceAll {
+			later = append(later, f)
+			continue
+		}
 		if err != nil {
 			t.Close()
 			return cluster.Unavailable(err)
@@ -43,10 +49,10 @@ func (t *Target) Start(ctx context.Context, changed func(events.Ref)) error {
 		t.watches.Go(func() { informer.RunWithContext(watching) })
 		synced = append(synced, informer.HasSyncedChecker())
 	}
-	for _, resource := range optional() {
-		t.watches.Go(func() { t.watchWhileServed(watching, resource, changed) })
+	for _, f := range later {
+		t.watches.Go(func() { t.watchWhileServed(watching, f, changed) })
 	}
-	t.watches.Go(func() { t.secrets.Keep(watching, t.log, changed) })
+	t.watches.Go(func() { t.secrets.Keep(watching, t.scope, t.log, changed) })
 	if !cache.WaitFor(starting, "", synced...) {
 		t.Close()
 		return cluster.Unavailable(starting.Err())
@@ -54,21 +60,49 @@ func (t *Target) Start(ctx context.Context, changed func(events.Ref)) error {
 	return nil
 }
 
+// feed is one watch.
+type feed struct {
+	resource  schema.GroupVersionResource
+	namespace string
+}
+
+func (t *Target) feeds(resources []schema.GroupVersionResource) (feeds []feed) {
+	for _, resource := range resources {
+		for _, namespace := range t.watched(resource) {
+			feeds = append(feeds, feed{resource, namespace})
+		}
+	}
+	return feeds
+}
+
+// watched lists the namespaces in which a resource is looked for, or "" for all.
+func (t *Target) watched(resource schema.GroupVersionResource) []string {
+	served := t.scope.Watched()
+	if served[0] == metav1.NamespaceAll || resource == cluster.Pods || !ofRoute(resource) {
+		return served
+	}
+	return union(served, t.gateways)
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
 // watchWhileServed watches a resource whenever the cluster has it and lets Slipway list it.
-func (t *Target) watchWhileServed(ctx context.Context, resource schema.GroupVersionResource, changed func(events.Ref)) {
+func (t *Target) watchWhileServed(ctx context.Context, f feed, changed func(events.Ref)) {
 	var stop func()
 	warned := false
 	tick := time.NewTicker(discoveryPoll)
 	defer tick.Stop()
 	for {
-		served, err := t.cluster.Serves(ctx, resource)
+		served, err := t.cluster.Serves(ctx, f.resource)
 		switch {
 		case err != nil: // an outage says nothing either way
 		case served && stop == nil:
-			stop, err = t.startWatch(ctx, resource, changed)
+			stop, err = t.startWatch(ctx, f, changed)
 			if apierrors.IsForbidden(err) && !warned {
 				warned = true
-				t.log.Warn().Err(err).Str("resource", resource.Resource).Msg("cannot watch; routes of this kind need the permissions in docs/kubernetes.md")
+				t.log.Warn().Err(err).Str("resource", f.resource.Resource).Msg("cannot watch; objects of this kind need the permissions in docs/kubernetes.md")
 			}
 		case !served && stop != nil:
 			stop()
@@ -82,8 +116,8 @@ func (t *Target) watchWhileServed(ctx context.Context, resource schema.GroupVers
 	}
 }
 
-func (t *Target) startWatch(ctx context.Context, resource schema.GroupVersionResource, changed func(events.Ref)) (stop func(), err error) {
-	informer, err := t.informer(ctx, resource, changed)
+func (t *Target) startWatch(ctx context.Context, f feed, changed func(events.Ref)) (stop func(), err error) {
+	informer, err := t.informer(ctx, f, changed)
 	if err != nil {
 		return nil, err
 	}
@@ -91,13 +125,13 @@ func (t *Target) startWatch(ctx context.Context, resource schema.GroupVersionRes
 	t.watches.Go(func() { informer.RunWithContext(ctx) })
 	return func() {
 		cancel()
-		t.sightings.stores.Delete(resource)
+		t.sightings.stores.Delete(f)
 	}, nil
 }
 
 // informer returns one that has yet to be run.
-func (t *Target) informer(ctx context.Context, resource schema.GroupVersionResource, changed func(events.Ref)) (cache.SharedInformer, error) {
-	client := t.cluster.Client.Dynamic.Resource(resource)
+func (t *Target) informer(ctx context.Context, f feed, changed func(events.Ref)) (cache.SharedInformer, error) {
+	client := t.cluster.Client.Dynamic.Resource(f.resource).Namespace(f.namespace)
 	// An informer retries for ever, so a wrong address or a missing permission is found here.
 	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 	defer cancel()
@@ -125,7 +159,7 @@ func (t *Target) informer(ctx context.Context, resource schema.GroupVersionResou
 	}
 	err := informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
 		if ctx.Err() == nil && !apierrors.IsNotFound(err) {
-			t.log.Warn().Err(err).Str("resource", resource.Resource).Msg("watch broke; starting it again")
+			t.log.Warn().Err(err).Str("resource", f.resource.Resource).Msg("watch broke; starting it again")
 		}
 	})
 	if err != nil {
@@ -142,8 +176,8 @@ func (t *Target) informer(ctx context.Context, resource schema.GroupVersionResou
 		UpdateFunc: func(before, after any) { notify(before); notify(after) },
 		DeleteFunc: notify,
 	})
-	if resource != cluster.Pods {
-		t.sightings.stores.Store(resource, informer.GetIndexer())
+	if f.resource != cluster.Pods {
+		t.sightings.stores.Store(f, informer.GetIndexer())
 	}
 	return informer, err
 }
@@ -166,24 +200,4 @@ func keepIdentity(item any) (any, error) {
 		object.SetManagedFields(nil)
 	}
 	return item, nil
-}
-
-// sightings is what the watches have seen.
-type sightings struct {
-	// stores holds a cache.Indexer for each resource that is watched.
-	stores sync.Map
-}
-
-// of names the service's objects.
-func (s *sightings) of(ref events.Ref) (keys []objectKey) {
-	for key, store := range s.stores.Range {
-		resource := key.(schema.GroupVersionResource)
-		items, _ := store.(cache.Indexer).ByIndex(byOwner, ref.String()) // the index exists
-		for _, item := range items {
-			if object, ok := item.(metav1.Object); ok && (object.GetNamespace() == ref.Namespace || ofRoute(resource)) {
-				keys = append(keys, objectKey{resource, object.GetNamespace(), object.GetName()})
-			}
-		}
-	}
-	return keys
 }

@@ -27,6 +27,7 @@ func (v *view) apply(ctx context.Context, want *kube.Object) (*kube.Object, erro
 	if want.Resource == cluster.Deployments {
 		claimArguments(want)
 	}
+	cluster.Sign(want, v.t.installation)
 	applied, err := v.t.cluster.Client.Apply(ctx, want, live)
 	if err != nil {
 		return nil, explain(want, err)

@@ -92,7 +92,7 @@ func (t *Target) Sync(_ context.Context, goal target.Goal) (target.Report, error
 // Remove implements [target.Target]. The service is gone once no deployer runs
 // it, and its log is deleted and its port free. The service's lock stands in
 // for the order: a stale deployer cannot remove what another runs.
-func (t *Target) Remove(_ context.Context, ref events.Ref, _ revision.Order) (bool, error) {
+func (t *Target) Remove(_ context.Context, ref events.Ref, _ revision.Order, _ ...string) (bool, error) {
 	t.Release(ref)
 	dir := t.cfg.ServiceDir(ref)
 	lock, locked, err := lockService(dir)

@@ -3,6 +3,7 @@ package target
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/fault"
@@ -23,7 +24,8 @@ type Target interface {
 	// far it is. It is idempotent, and writes nothing when nothing differs.
 	Sync(ctx context.Context, goal Goal) (Report, error)
 	// Remove takes down all that the service has, and reports whether it is gone.
-	Remove(ctx context.Context, ref events.Ref, order revision.Order) (gone bool, err error)
+	// gateways are the namespaces of the shared gateways that its revisions name.
+	Remove(ctx context.Context, ref events.Ref, order revision.Order, gateways ...string) (gone bool, err error)
 	// Release drops what this process holds for a service that another deployer now owns.
 	Release(ref events.Ref)
 	// Close releases every service.
@@ -49,6 +51,16 @@ type Goal struct {
 
 // Held reports whether Revision is to stay at its share.
 func (g Goal) Held() bool { return g.Canary > 0 && !g.Promoted }
+
+// Gateways lists the namespaces of the shared gateways that revisions name. Any of them may be nil.
+func Gateways(revisions ...*revision.Revision) (namespaces []string) {
+	for _, rev := range revisions {
+		if rev != nil && rev.Route != nil && rev.Route.Via != nil && !slices.Contains(namespaces, rev.Route.Via.Namespace) {
+			namespaces = append(namespaces, rev.Route.Via.Namespace)
+		}
+	}
+	return namespaces
+}
 
 // Report is how far a service is from its goal.
 type Report struct {
