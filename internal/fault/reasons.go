@@ -78,6 +78,7 @@ const (
 	ClusterUnavailable Reason = "ClusterUnavailable"
 	RolloutTimeout     Reason = "RolloutTimeout"
 	ReplicasNotReady   Reason = "ReplicasNotReady"
+	RecordBehind       Reason = "RecordBehind"
 	Recovered          Reason = "Recovered"
 )
 

@@ -6,13 +6,11 @@ import (
 	"slices"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
-
-// rollbackDepth is how many Ready revisions of a service must roll back with every origin offline.
-const rollbackDepth = 3
 
 // needs is what the record asks of a namespace's store.
 type needs struct {
@@ -80,21 +78,11 @@ func (p *planner) needs(ctx context.Context, namespace string) (n needs, err err
 	return n, err
 }
 
-// keptRevisions lists those whose models must stay: what runs or is about to, and each service's last Ready ones.
+// keptRevisions lists those whose models must stay.
 func keptRevisions(tx *state.Tx, namespace string) (kept []*revision.Revision) {
 	for _, svc := range tx.Services(namespace) {
-		if svc.Life == state.Absent {
-			continue
-		}
-		ready := 0
-		for _, rev := range slices.Backward(tx.Revisions(svc.Ref)) {
-			wasReady := !rev.ReadyAt.IsZero()
-			if wasReady {
-				ready++
-			}
-			if wasReady && ready <= rollbackDepth || slices.Contains([]int{svc.Planned, svc.Goal, svc.Serving}, rev.Number) {
-				kept = append(kept, rev)
-			}
+		if svc.Life != state.Absent {
+			kept = append(kept, lifecycle.Kept(svc, tx.Revisions(svc.Ref))...)
 		}
 	}
 	return kept

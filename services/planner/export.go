@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/snapshot"
 	"github.com/slipway-ml/slipway/internal/source/hub"
@@ -53,7 +54,7 @@ func exportable(tx *state.Tx, ref events.Ref, number int) (*revision.Revision, e
 	}
 	switch rev := tx.Revision(ref, number); {
 	case rev == nil:
-		return nil, fault.Permanent(fault.NotFound, "%s has no revision %d; `slipway history %[1]s` lists those that it has", ref.Name, number)
+		return nil, lifecycle.NoRevision(tx.Service(ref), number)
 	case !rev.Succeeded(events.StageBuild) || !rev.Succeeded(events.StageSeed):
 		return nil, fault.Permanent(fault.InvalidRequest, "revision %d of %s has not been both built and seeded, so it has no digests to export", number, ref.Name)
 	default:
