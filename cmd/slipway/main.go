@@ -16,6 +16,6 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal then ends the process at once.
 	context.AfterFunc(ctx, stop)
-	services := cli.Services{Commands: []*cobra.Command{serveCommand(), devCommand()}, Render: render}
+	services := cli.Services{Commands: []*cobra.Command{serveCommand(), devCommand(), backupCommand(), restoreCommand()}, Render: render}
 	os.Exit(cli.Run(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, services))
 }

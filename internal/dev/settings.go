@@ -52,7 +52,7 @@ func loadConfig(o Options) (config.Config, error) {
 	base.Sources.AllowAddresses = []string{
 		"127.0.0.0/8", "::1/128", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7",
 	}
-	cfg, err := config.Load(o.ConfigFile, base)
+	cfg, err := config.ForServer(o.ConfigFile, base)
 	if err != nil {
 		return cfg, badInput("%w", err)
 	}

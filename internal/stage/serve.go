@@ -61,7 +61,7 @@ func Serve(ctx context.Context, cfg config.Config, process string, logs io.Write
 		return err
 	}
 	defer env.Scope.Close()
-	err = service(ctx, env, func() {
+	err = yielding(service)(ctx, env, func() {
 		log.Info().Str("version", version.String()).Msg("started")
 		watched.started.Store(true)
 		ready()

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -167,4 +168,10 @@ func (s *Store) EachService(ctx context.Context, visit func(*Service) error) err
 // EachTask visits every task.
 func (s *Store) EachTask(ctx context.Context, visit func(*Task) error) error {
 	return each(ctx, s, tasksPrefix, func(_ string, t *Task) error { return visit(t) })
+}
+
+// IsService reports whether what [Store.Dump] gave is a service, and no tombstone.
+func IsService(key string, value []byte) bool {
+	var s stored[Service]
+	return strings.HasPrefix(key, servicesPrefix) && json.Unmarshal(value, &s) == nil && s.Record.Life != Absent
 }

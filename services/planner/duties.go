@@ -1,8 +1,17 @@
 package planner
 
-import "context"
+import (
+	"context"
+
+	"github.com/slipway-ml/slipway/services/planner/housekeeping"
+)
 
 // duties lists what a planner runs besides its stage and the API. Each returns once ctx ends, or with an error that ends the process.
 func (p *planner) duties() []func(ctx context.Context) error {
-	return []func(context.Context) error{}
+	return []func(context.Context) error{
+		func(ctx context.Context) error {
+			housekeeping.Run(ctx, p.Env, p.inputs.Registry, p.inputs.Cluster)
+			return nil
+		},
+	}
 }
