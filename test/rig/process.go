@@ -1,12 +1,17 @@
 package rig
 
 import (
+	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/slipway-ml/slipway/internal/testkit"
 )
 
 // Process is a long-running slipway that a test has started.
@@ -78,4 +83,17 @@ func (p *Process) Stop() int {
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill() // it may have exited
 	<-p.exited
+}
+
+// FreeAddress is free, and below the ephemeral range so that it stays so until a server takes it.
+func FreeAddress(t testing.TB) (address string) {
+	testkit.Eventually(t, "a free port", func() error {
+		address = "127.0.0.1:" + strconv.Itoa(31000+rand.IntN(1000))
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return err
+		}
+		return listener.Close()
+	})
+	return address
 }

@@ -3,13 +3,10 @@ package system
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -92,7 +89,7 @@ func TestComposeStagesServeTheExample(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(bus.Close)
-	registry, listen := testkit.Registry(t), composeAPIAddress(t)
+	registry, listen := testkit.Registry(t), rig.FreeAddress(t)
 	// Unlike the file's registry, the embedded one has a password.
 	dockerConfig := rig.WriteFile(t, filepath.Join(t.TempDir(), "config.json"),
 		fmt.Sprintf(`{"auths": {%q: {"username": %q, "password": %q}}}`, registry.Address, registry.Username, registry.Password))
@@ -148,17 +145,4 @@ func TestComposeStagesServeTheExample(t *testing.T) {
 	rig.WriteFile(t, filepath.Join(example, "model", "weights.json"), rig.Weights(t, "renamed"))
 	cli.Exits(0, apply...)
 	rig.Answers(t, url, "renamed")
-}
-
-// composeAPIAddress is free, and below the ephemeral range so that it stays so until the planners start.
-func composeAPIAddress(t *testing.T) (address string) {
-	testkit.Eventually(t, "a free port", func() error {
-		address = "127.0.0.1:" + strconv.Itoa(31000+rand.IntN(1000))
-		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			return err
-		}
-		return listener.Close()
-	})
-	return address
 }
