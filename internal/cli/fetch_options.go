@@ -146,8 +146,9 @@ func (o fetchOptions) fetcher() (*fetcher, error) {
 		return nil, err
 	}
 	f.uri, creds = credentials.Remote(o.uri, creds)
+	transport := netguard.Open().Transport()
 	sources := builtin.New(builtin.Options{
-		Transport: netguard.Open().Transport(), Credentials: creds,
+		Transport: netguard.Only(transport, cfg.Policy.SourceHosts.Admit), Registries: transport, Credentials: creds,
 		FileRoots: []string{"/"}, MaxFiles: cfg.Limits.ModelFiles, Artifacts: f.artifacts,
 	})
 	f.engine = transfer.Engine{Source: sources, IdleTimeout: cfg.Sources.IdleTimeout, Limits: cfg.Limits, Patience: transfer.LongPatience}

@@ -2,15 +2,16 @@ package cluster
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/json"
 
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/policy"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
@@ -26,7 +27,7 @@ func AdmitNamespace(cfg config.Kubernetes, namespace string) error {
 }
 
 // Admit refuses a document that asks for more of the cluster than a tenant may have. It does no I/O.
-func Admit(cfg config.Kubernetes, doc spec.ModelService) error {
+func Admit(cfg config.Kubernetes, hostPaths policy.HostPaths, doc spec.ModelService) error {
 	if err := AdmitNamespace(cfg, doc.Metadata.Namespace); err != nil {
 		return err
 	}
@@ -35,37 +36,44 @@ func Admit(cfg config.Kubernetes, doc spec.ModelService) error {
 		return err
 	}
 	for _, part := range parts {
-		if asked := privileges(part.Pod); len(asked) > 0 {
-			return fault.Permanent(fault.Forbidden,
-				"%s asks for %s; remove that, or have the operator set kubernetes.allowPrivileged", part.Field, strings.Join(asked, ", "))
+		if err := part.admitUnprivileged(hostPaths); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// PodPart is what one field of a document puts in the pod.
+// PodPart is what one field of a document puts in a pod.
 type PodPart struct {
 	Field string
+	Meta  metav1.ObjectMeta
 	Pod   corev1.PodSpec
 }
 
-// PodParts lists the fields through which a document brings containers and volumes of its own.
+// PodParts lists the fields through which a document brings containers, volumes and annotations of its own.
 func PodParts(s spec.ServiceSpec) ([]PodPart, error) {
 	var sidecars corev1.PodSpec
 	for _, sidecar := range s.Sidecars {
 		sidecars.Containers = append(sidecars.Containers, sidecar.Container)
 	}
-	parts := []PodPart{{"spec.sidecars", sidecars}, {"spec.volumes", corev1.PodSpec{Volumes: s.Volumes}}}
+	parts := []PodPart{{Field: "spec.sidecars", Pod: sidecars}, {Field: "spec.volumes", Pod: corev1.PodSpec{Volumes: s.Volumes}}}
+	if s.Build != nil && s.Build.Job != nil {
+		// An annotation can take a container out of its AppArmor profile.
+		parts = append(parts, PodPart{Field: "spec.build.job", Meta: metav1.ObjectMeta{Annotations: s.Build.Job.Annotations}})
+	}
 	if len(s.PodTemplate) == 0 {
 		return parts, nil
 	}
 	template, err := DecodePodTemplate(s.PodTemplate)
-	return append(parts, PodPart{"spec.podTemplate", template.Spec}), err
+	return append(parts, PodPart{"spec.podTemplate", template.ObjectMeta, template.Spec}), err
 }
 
 // Images lists those that the part's containers and volumes name.
 func (p PodPart) Images() (images []string) {
 	for _, c := range slices.Concat(p.Pod.InitContainers, p.Pod.Containers) {
+		images = append(images, c.Image)
+	}
+	for _, c := range p.Pod.EphemeralContainers {
 		images = append(images, c.Image)
 	}
 	for _, volume := range p.Pod.Volumes {
@@ -85,28 +93,4 @@ func DecodePodTemplate(data []byte) (corev1.PodTemplateSpec, error) {
 		return template, fault.Permanent(fault.InvalidDocument, "spec.podTemplate is not a Kubernetes pod template: %w", err)
 	}
 	return template, nil
-}
-
-// privileges names each way in which the pod reaches into its node.
-func privileges(pod corev1.PodSpec) []string {
-	var asked []string
-	note := func(holds bool, format string, args ...any) {
-		if holds {
-			asked = append(asked, fmt.Sprintf(format, args...))
-		}
-	}
-	note(pod.HostNetwork, "hostNetwork")
-	note(pod.HostPID, "hostPID")
-	note(pod.HostIPC, "hostIPC")
-	for _, volume := range pod.Volumes {
-		note(volume.HostPath != nil, "hostPath in volume %q", volume.Name)
-	}
-	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
-		if security := c.SecurityContext; security != nil {
-			note(security.Privileged != nil && *security.Privileged, "privileged in container %q", c.Name)
-			note(security.Capabilities != nil && len(security.Capabilities.Add) > 0, "added capabilities in container %q", c.Name)
-		}
-		note(slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 }), "hostPort in container %q", c.Name)
-	}
-	return asked
 }

@@ -38,9 +38,9 @@ func wantFault(t *testing.T, err error, kind fault.Kind, reason fault.Reason, wo
 
 func TestAdmitRefusesReservedNamespaces(t *testing.T) {
 	cfg := config.Kubernetes{Namespace: "platform", AllowPrivileged: true}
-	wantFault(t, cluster.Admit(cfg, document("platform", "")), fault.KindPermanent, fault.Forbidden, "kubernetes.namespace")
-	wantFault(t, cluster.Admit(cfg, document("kube-system", "")), fault.KindPermanent, fault.Forbidden, "kube-*")
-	if err := cluster.Admit(cfg, document("kubeflow", "")); err != nil {
+	wantFault(t, cluster.Admit(cfg, nil, document("platform", "")), fault.KindPermanent, fault.Forbidden, "kubernetes.namespace")
+	wantFault(t, cluster.Admit(cfg, nil, document("kube-system", "")), fault.KindPermanent, fault.Forbidden, "kube-*")
+	if err := cluster.Admit(cfg, nil, document("kubeflow", "")); err != nil {
 		t.Error(err)
 	}
 }
@@ -56,20 +56,20 @@ func TestAdmitRefusesPrivilegesUnlessAllowed(t *testing.T) {
 		"capabilities": `{"containers":[{"name":"server","securityContext":{"capabilities":{"add":["IPC_LOCK"]}}}]}`,
 	} {
 		doc := document("team-a", `{"spec":`+pod+`}`)
-		wantFault(t, cluster.Admit(config.Kubernetes{}, doc), fault.KindPermanent, fault.Forbidden, word, "kubernetes.allowPrivileged")
-		if err := cluster.Admit(config.Kubernetes{AllowPrivileged: true}, doc); err != nil {
+		wantFault(t, cluster.Admit(config.Kubernetes{}, nil, doc), fault.KindPermanent, fault.Forbidden, word, "kubernetes.allowPrivileged")
+		if err := cluster.Admit(config.Kubernetes{AllowPrivileged: true}, nil, doc); err != nil {
 			t.Errorf("%s, allowed: %v", word, err)
 		}
 	}
 	harmless := `{"spec":{"hostPID":false,"containers":[{"name":"server","securityContext":{"privileged":false,"capabilities":{"drop":["ALL"]}}}]}}`
-	if err := cluster.Admit(config.Kubernetes{}, document("team-a", harmless)); err != nil {
+	if err := cluster.Admit(config.Kubernetes{}, nil, document("team-a", harmless)); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestAdmitRefusesAnAmbiguousTemplate(t *testing.T) {
 	for _, template := range []string{`{"spec":{"hostPID":true,"hostPID":false}}`, `{"spec":{"HostPID":true}}`, `{"spec":{"$patch":"replace"}}`} {
-		wantFault(t, cluster.Admit(config.Kubernetes{}, document("team-a", template)), fault.KindPermanent, fault.InvalidDocument, "spec.podTemplate")
+		wantFault(t, cluster.Admit(config.Kubernetes{}, nil, document("team-a", template)), fault.KindPermanent, fault.InvalidDocument, "spec.podTemplate")
 	}
 }
 

@@ -1,6 +1,11 @@
 package config
 
-import "strings"
+import (
+	"errors"
+	"strings"
+
+	"github.com/slipway-ml/slipway/internal/policy"
+)
 
 // API is the planner's HTTP server.
 type API struct {
@@ -23,9 +28,12 @@ func (a API) TakesTokens() bool {
 
 // Policy limits what a request may ask for. An empty list of registries or hosts allows all.
 type Policy struct {
-	HostPaths   []string `yaml:"hostPaths"`
-	Registries  []string `yaml:"registries"`
-	SourceHosts []string `yaml:"sourceHosts"`
+	HostPaths   policy.HostPaths   `yaml:"hostPaths"`
+	Registries  policy.Registries  `yaml:"registries"`
+	SourceHosts policy.SourceHosts `yaml:"sourceHosts"`
 }
 
-func (c Config) validateAccess() error { return c.API.TLS.validate("api.tls") }
+func (c Config) validateAccess() error {
+	p := c.Policy
+	return errors.Join(c.API.TLS.validate("api.tls"), p.HostPaths.Validate(), p.Registries.Validate(), p.SourceHosts.Validate())
+}

@@ -16,7 +16,7 @@ func (in *Inputs) Context(ctx context.Context, namespace, uri string, access rev
 	as.Field = "build.contextSecret"
 	src, err := in.originAs(namespace, uri, as)
 	return snapshot.Origin{
-		Source: src, Transport: in.transport, Credentials: as,
+		Source: src, Transport: in.origins, Credentials: as,
 		Limits: in.cfg.Limits, IdleTimeout: in.cfg.Sources.IdleTimeout, FileRoots: in.cfg.Sources.FileRoots,
 	}, err
 }

@@ -29,8 +29,9 @@ type Inputs struct {
 	Cluster *cluster.Cluster
 	Jobs    *fetchjob.Runner
 
-	cfg       config.Config
-	transport *http.Transport
+	cfg config.Config
+	// origins is transport, held to policy.sourceHosts.
+	transport, origins *http.Transport
 }
 
 // New makes no connection.
@@ -40,7 +41,13 @@ func New(cfg config.Config) (*Inputs, error) {
 		return nil, err
 	}
 	client, err := registry.New(cfg.Registry, guard)
-	return &Inputs{Registry: client, cfg: cfg, transport: guard.Transport()}, err
+	if err != nil {
+		return nil, err
+	}
+	transport := guard.Transport()
+	return &Inputs{
+		Registry: client.Only(cfg.Policy.Registries), cfg: cfg, transport: transport, origins: netguard.Only(transport, cfg.Policy.SourceHosts.Admit),
+	}, nil
 }
 
 // ForModels is [New] for a process that reads models, and so on Kubernetes their Secrets.
@@ -59,7 +66,7 @@ func ForModels(cfg config.Config) (*Inputs, error) {
 // Sources returns the sources of one namespace, which sees only its own uploads.
 func (in *Inputs) Sources(namespace string, as source.Credentials) source.Set {
 	set := builtin.New(builtin.Options{
-		Transport: in.transport, Credentials: as, FileRoots: in.cfg.Sources.FileRoots, MaxFiles: in.cfg.Limits.ModelFiles,
+		Transport: in.origins, Registries: in.transport, Credentials: as, FileRoots: in.cfg.Sources.FileRoots, MaxFiles: in.cfg.Limits.ModelFiles,
 		Artifacts: in.Registry.Artifacts(namespace), Registry: in.Registry, Namespace: namespace,
 	})
 	if in.Cluster != nil {

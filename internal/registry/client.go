@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/netguard"
+	"github.com/slipway-ml/slipway/internal/policy"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
@@ -28,6 +29,8 @@ type Client struct {
 	// guarded is the transport to other registries, and plainHosts are those that need no TLS.
 	guarded    http.RoundTripper
 	plainHosts []string
+	// allowed lists the other registries that may be named at all.
+	allowed policy.Registries
 	// push is the one foreign repository that may be written.
 	push string
 	// asUser leaves it to the registries to say what may be read and written.
@@ -59,6 +62,17 @@ func New(cfg config.Registry, guard *netguard.Guard) (*Client, error) {
 	}
 	c.foreign = c.tenantEndpoint(Logins{})
 	return c, nil
+}
+
+// Only returns a client that refuses each image which is neither the platform's nor under one of the registries.
+func (c *Client) Only(allowed policy.Registries) *Client {
+	narrowed := *c
+	narrowed.allowed = allowed
+	return &narrowed
+}
+
+func (c *Client) admitForeign(repo name.Repository) error {
+	return c.allowed.Admit(repo.RegistryStr(), repo.RepositoryStr())
 }
 
 // Repository is where a service's images go.
@@ -136,7 +150,10 @@ func (c *Client) locate(namespace, imageRef string) (repository, string, error) 
 		return repository{}, "", err
 	}
 	repo, path, own := c.find(ref.Context())
-	if own && !c.asUser && !c.naming.readable(namespace, path) {
+	if !own {
+		return repo, ref.Identifier(), c.admitForeign(ref.Context())
+	}
+	if !c.asUser && !c.naming.readable(namespace, path) {
 		return repository{}, "", fault.Permanent(fault.Forbidden,
 			"namespace %s may not read the image %s: put it at %s/%s, or have the operator list its prefix in registry.shared",
 			namespace, imageRef, c.pull.text, c.naming.path(namespace, "NAME"))
@@ -150,7 +167,11 @@ func (c *Client) AdmitPush(namespace, repositoryName string) error {
 	if err != nil {
 		return err
 	}
-	if _, path, own := c.find(parsed); own && !c.asUser && !c.naming.owns(namespace, path) {
+	_, path, own := c.find(parsed)
+	if !own {
+		return c.admitForeign(parsed)
+	}
+	if !c.asUser && !c.naming.owns(namespace, path) {
 		return fault.Permanent(fault.Forbidden, "namespace %s may not push to %s: in the platform's registry, use %s/%s",
 			namespace, repositoryName, c.pull.text, c.naming.path(namespace, "NAME"))
 	}

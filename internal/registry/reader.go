@@ -17,7 +17,7 @@ import (
 // Reader reads manifests and blobs of any kind for one party, with that party's
 // own logins. It is safe for concurrent use once its fields are set.
 type Reader struct {
-	// Platform, if set, reads what lies under its address, as far as Namespace may.
+	// Platform, if set, says what Namespace may read, and reads what lies under its address.
 	Platform  *Client
 	Namespace string
 
@@ -48,8 +48,10 @@ func (r *Reader) locate(reference string) (repository, string, error) {
 	if err != nil {
 		return repository{}, "", err
 	}
-	if r.Platform != nil && r.Platform.Owns(reference) {
-		return r.Platform.locate(r.Namespace, reference)
+	if r.Platform != nil {
+		if repo, id, err := r.Platform.locate(r.Namespace, reference); err != nil || r.Platform.Owns(reference) {
+			return repo, id, err
+		}
 	}
 	r.once.Do(func() {
 		r.endpoint = &endpoint{

@@ -110,7 +110,13 @@ func (p *pinner) pin(ctx context.Context) []*fault.Error {
 	if err := p.findSecrets(ctx); err != nil {
 		failures = append(failures, fault.Of(err))
 	}
-	return slices.DeleteFunc(failures, func(f *fault.Error) bool { return f == nil })
+	if failures = slices.DeleteFunc(failures, func(f *fault.Error) bool { return f == nil }); len(failures) > 0 {
+		return failures
+	}
+	if err := p.admitDraft(ctx); err != nil {
+		return []*fault.Error{fault.Of(err)}
+	}
+	return nil
 }
 
 // adopt puts a model's pin in the draft, with what the user should know of it.

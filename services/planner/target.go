@@ -14,6 +14,8 @@ import (
 
 // target is what the planner must know of the place where services run.
 type target interface {
+	// Admit refuses what the operator does not allow there.
+	Admit(doc spec.ModelService) error
 	// Review refuses what cannot run there, and says what the user should know.
 	Review(draft *revision.Revision) (notices []string, err error)
 	Platform(ctx context.Context) (string, error)
@@ -31,14 +33,11 @@ type target interface {
 
 // review refuses a draft that is forbidden or cannot be run, before anything is asked of an origin.
 func (p *planner) review(ctx context.Context, draft *revision.Revision) (err error) {
-	s := draft.Document.Spec
-	if b := s.Build; b != nil {
-		if err := p.reviewBuild(draft, *b); err != nil {
-			return err
-		}
+	if err := p.admitDocument(draft.Document); err != nil {
+		return err
 	}
-	if ref := imageOf(s); ref != "" {
-		if err := p.inputs.Registry.Admit(draft.Ref.Namespace, ref); err != nil {
+	if b := draft.Document.Spec.Build; b != nil {
+		if err := p.reviewBuild(draft, *b); err != nil {
 			return err
 		}
 	}
@@ -51,12 +50,22 @@ func (p *planner) review(ctx context.Context, draft *revision.Revision) (err err
 	return p.planRoute(ctx, draft)
 }
 
-func (p *planner) reviewBuild(draft *revision.Revision, b spec.Build) error {
-	if b.Push != nil {
-		if err := p.inputs.Registry.AdmitPush(draft.Ref.Namespace, b.Push.Repository); err != nil {
+// admitDocument refuses what the document itself asks for, and the operator does not allow.
+func (p *planner) admitDocument(doc spec.ModelService) error {
+	if b := doc.Spec.Build; b != nil && b.Push != nil {
+		if err := p.inputs.Registry.AdmitPush(doc.Metadata.Namespace, b.Push.Repository); err != nil {
 			return err
 		}
 	}
+	if ref := imageOf(doc.Spec); ref != "" {
+		if err := p.inputs.Registry.Admit(doc.Metadata.Namespace, ref); err != nil {
+			return err
+		}
+	}
+	return p.target.Admit(doc)
+}
+
+func (p *planner) reviewBuild(draft *revision.Revision, b spec.Build) error {
 	if draft.Code != nil {
 		return nil
 	}

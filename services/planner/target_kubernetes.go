@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"strings"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cluster"
@@ -46,14 +47,14 @@ func certificatesOnly(data []byte) (certificates string) {
 	return certificates
 }
 
+func (t kubernetesTarget) Admit(doc spec.ModelService) error {
+	if err := cluster.Admit(t.cfg.Kubernetes, t.cfg.Policy.HostPaths, doc); err != nil {
+		return err
+	}
+	return t.admitImages(doc)
+}
+
 func (t kubernetesTarget) Review(draft *revision.Revision) (notices []string, err error) {
-	doc := draft.Document
-	if err := cluster.Admit(t.cfg.Kubernetes, doc); err != nil {
-		return nil, err
-	}
-	if err := t.admitImages(doc); err != nil {
-		return nil, err
-	}
 	if draft.Spec().Rollout.Smoke != nil && draft.Defaults.InitImage == "" {
 		return nil, fault.Permanent(fault.Unsupported, "rollout.smoke is sent by a container of Slipway's own image; have the operator set kubernetes.initImage, or take it out")
 	}
@@ -129,6 +130,9 @@ func fetchSettings(cfg config.Config) config.Fetch {
 		"SLIPWAY_LIMITS_UNPACK_RATIO":  fmt.Sprint(cfg.Limits.UnpackRatio),
 		"SLIPWAY_LIMITS_UNPACK_BYTES":  fmt.Sprint(cfg.Limits.UnpackBytes),
 		"SLIPWAY_SOURCES_IDLE_TIMEOUT": cfg.Sources.IdleTimeout.String(),
+	}
+	if hosts := cfg.Policy.SourceHosts; len(hosts) > 0 {
+		fetch.Env["SLIPWAY_POLICY_SOURCE_HOSTS"] = strings.Join(hosts, ",")
 	}
 	maps.Copy(fetch.Env, cfg.Registry.PodEnv())
 	maps.Copy(fetch.Env, cfg.Kubernetes.Fetch.Env)

@@ -30,6 +30,9 @@ var placement = []string{
 	"affinity", "nodeName", "nodeSelector", "priorityClassName", "runtimeClassName", "schedulerName", "tolerations", "topologySpreadConstraints",
 }
 
+// Admit has nothing to add, since this target makes no pod.
+func (localTarget) Admit(spec.ModelService) error { return nil }
+
 func (t localTarget) Review(draft *revision.Revision) ([]string, error) {
 	s := draft.Spec()
 	for _, m := range s.Models {

@@ -2,6 +2,7 @@
 package builtin
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/slipway-ml/slipway/internal/registry"
@@ -20,7 +21,9 @@ import (
 // Options says what the sources may reach, and as whom.
 type Options struct {
 	// Transport is a netguard's, and is shared so that connections are.
-	Transport   *http.Transport
+	Transport *http.Transport
+	// Registries takes its place for oci://, if it is set.
+	Registries  *http.Transport
 	Credentials source.Credentials
 	FileRoots   []string
 	MaxFiles    int
@@ -41,7 +44,7 @@ func New(o Options) source.Set {
 		"s3":    s3.New(o.Transport, o.Credentials, o.MaxFiles),
 		"gs":    gcs.New(o.Transport, o.Credentials, o.MaxFiles),
 		"hf":    hub.New(o.Transport, o.Credentials, o.MaxFiles),
-		"oci":   oci.New(o.Transport, o.Credentials, o.Registry, o.Namespace),
+		"oci":   oci.New(cmp.Or(o.Registries, o.Transport), o.Credentials, o.Registry, o.Namespace),
 		"yatai": yatai.New(o.Transport, o.Credentials),
 	}
 	if o.Artifacts != nil {
