@@ -3,7 +3,10 @@ package events
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -39,7 +42,7 @@ func (p *Publisher) Publish(ctx context.Context, e event.Event) error {
 	// There is no Nats-Msg-Id: Slipway must see a repeat to answer it, or to reject a reused id.
 	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
 	defer cancel()
-	reply, err := p.conn.RequestMsgWithContext(ctx, msg)
+	reply, err := p.request(ctx, msg)
 	if err != nil {
 		return fmt.Errorf("publish to %s: %w", msg.Subject, err)
 	}
@@ -54,6 +57,27 @@ func (p *Publisher) Publish(ctx context.Context, e event.Event) error {
 		return fmt.Errorf("publish to %s: the answer did not come from the stream %s", msg.Subject, Stream)
 	}
 	return nil
+}
+
+// request ends early if the user may not publish there, which NATS tells the connection and not the caller.
+func (p *Publisher) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
+	answers, err := p.conn.SubscribeSync(p.conn.NewInbox())
+	if err != nil {
+		return nil, err
+	}
+	defer answers.Unsubscribe() //nolint:errcheck // fails only on a closed connection
+	earlier := p.conn.LastError()
+	msg.Reply = answers.Subject
+	if err := p.conn.PublishMsg(msg); err != nil {
+		return nil, err
+	}
+	if p.conn.FlushWithContext(ctx) == nil {
+		//nolint:errorlint // each refusal is a new value, and an earlier one may no longer hold
+		if err := p.conn.LastError(); err != earlier && errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), strconv.Quote(msg.Subject)) {
+			return nil, err
+		}
+	}
+	return answers.NextMsgWithContext(ctx)
 }
 
 // Request publishes a request and returns the event that ends it, whose type

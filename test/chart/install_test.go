@@ -61,7 +61,9 @@ func upgradeInMidRequest(in *installation) {
 		return nil
 	})
 
-	secrets := func() string { return in.kubectl("get", "secrets", "-l", "app.kubernetes.io/name=slipway", "-o", "jsonpath={.items[*].data}") }
+	secrets := func() string {
+		return in.kubectl("get", "secrets", "-l", "app.kubernetes.io/name=slipway", "-o", "jsonpath={.items[*].data}")
+	}
 	generated, platform := secrets(), podsOf(t, in.namespace, "app.kubernetes.io/name=slipway")
 	// The same image by another name is, to a pod's spec, a new release.
 	run(t, "", "make", "images", "REGISTRY="+registry, "TAG=next")
