@@ -73,7 +73,7 @@ func (p *Publisher) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, erro
 	}
 	if p.conn.FlushWithContext(ctx) == nil {
 		//nolint:errorlint // each refusal is a new value, and an earlier one may no longer hold
-		if err := p.conn.LastError(); err != earlier && errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), strconv.Quote(msg.Subject)) {
+		if err := p.conn.LastError(); errors.Is(err, nats.ErrPermissionViolation) && err != earlier && strings.Contains(err.Error(), strconv.Quote(msg.Subject)) {
 			return nil, err
 		}
 	}
