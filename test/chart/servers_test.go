@@ -81,7 +81,7 @@ func TestExternalServersAndTheOperatorsOwnSecrets(t *testing.T) {
 	apply(t, `{apiVersion: slipway.dev/v1, kind: ModelService, metadata: {name: iris, namespace: %s},
   spec: {image: "%s/busybox:latest", command: [httpd, -f, -p, "8080"], podTemplate: {spec: {terminationGracePeriodSeconds: 10}}}}`, in.team, os.Getenv("E2E_REGISTRY"))
 	in.awaitResource("Ready")
-	url := strings.Replace(in.Server, "http:", "https:", 1) + "/v1/namespaces/" + in.team + "/modelservice/iris"
+	url := strings.Replace(in.Server, "http:", "https:", 1) + "/v1/namespaces/" + in.team + "/services"
 	if code, err := get(in.trusting("own-nats"), url, token); code != http.StatusOK {
 		t.Errorf("%s: %d, %v", url, code, err)
 	}
