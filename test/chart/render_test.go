@@ -24,7 +24,7 @@ import (
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
-// variants set, among them, every value that changes which objects there are or what they hold. NAMESPACE is one that exists.
+// variants set, among them, every value that changes which objects there are or what they hold. NAMESPACE and NAMESPACE-team exist.
 var variants = map[string]string{
 	"defaults": `{}`,
 	"bare":     `{webhook: {enabled: false}, rbac: {aggregate: false}, networkPolicy: {enabled: false}, config: {api: {kubernetesTokens: false}, customResources: {enabled: false}}}`,
@@ -41,7 +41,7 @@ var variants = map[string]string{
 	"every feature": `config: {build: {kaniko: {image: kaniko}}, kubernetes: {platform: linux/amd64, copySecrets: [hf], store: {storageClass: nfs},
   route: {kind: VirtualService, gateway: NAMESPACE/public, shared: {service: gate, namespace: NAMESPACE}}}}`,
 	"confined": `config: {scope: {namespaces: [default]}, kubernetes: {store: {claim: models}}}`,
-	"confined with every feature": `config: {scope: {namespaces: [default, kube-public]}, build: {rootless: {image: buildkit}}, kubernetes: {copySecrets: [hf, registry],
+	"confined with every feature": `config: {scope: {namespaces: [default, NAMESPACE-team]}, build: {rootless: {image: buildkit}}, kubernetes: {copySecrets: [hf, registry],
   store: {storageClass: nfs}, route: {gateway: NAMESPACE/public, allowGateways: [NAMESPACE/private], shared: {service: gate, namespace: NAMESPACE}}}}`,
 }
 
@@ -106,7 +106,8 @@ func TestTheClusterAcceptsEveryVariant(t *testing.T) {
 	namespace := unique("dry")
 	// With this label, a workload whose pods would be refused draws a warning.
 	apply(t, `{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/warn: restricted}}}`, namespace)
-	removeAtEnd(t, "namespace", namespace, "--wait=false")
+	kubectl(t, "create", "namespace", namespace+"-team")
+	removeAtEnd(t, "namespace", namespace, namespace+"-team", "--wait=false")
 	for name, values := range variants {
 		t.Run(name, func(t *testing.T) {
 			run(t, "", "helm", append([]string{"lint", "--strict"}, helmArgs(t, namespace, values)...)...)
