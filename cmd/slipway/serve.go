@@ -78,7 +78,7 @@ Settings come from --config, then from variables such as SLIPWAY_NATS_URL, then 
 }
 
 func (f serveFlags) settings(given *pflag.FlagSet) (config.Config, error) {
-	cfg, err := config.Load(f.file, config.Default())
+	cfg, err := config.ForServer(f.file, config.Default())
 	if err != nil {
 		return cfg, err
 	}

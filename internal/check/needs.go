@@ -1,8 +1,6 @@
-// Package check tests an installation, and says how to mend what it finds.
 package check
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -11,6 +9,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/route"
+	"github.com/slipway-ml/slipway/internal/scope"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
@@ -40,10 +39,7 @@ type Permission struct {
 
 // Permissions lists all that a process asks of the cluster, given the settings. The chart's roles are held to it.
 func Permissions(cfg config.Config, process string) []Permission {
-	n := &needs{Config: cfg, served: cfg.Scope.Namespaces}
-	if len(n.served) == 0 {
-		n.served = everywhere
-	}
+	n := &needs{Config: cfg, served: served(cfg)}
 	add := map[string]func(){Planner: n.planner, Builder: n.builder, Seeder: n.seeder, Deployer: n.deployer}[process]
 	if add == nil || cfg.Target != config.TargetKubernetes {
 		return nil
@@ -66,9 +62,16 @@ const manage = "get list watch create patch delete"
 
 var everywhere = []string{""}
 
+// served lists the namespaces of the scope.
+func served(cfg config.Config) []string {
+	if len(cfg.Scope.Namespaces) == 0 {
+		return everywhere
+	}
+	return cfg.Scope.Namespaces
+}
+
 type needs struct {
 	config.Config
-	// served holds the namespaces of the scope.
 	served []string
 	list   []Permission
 }
@@ -125,9 +128,10 @@ func (n *needs) planner() {
 	if n.CustomResources.Enabled {
 		n.need("get list watch patch", on("modelservices.slipway.dev"), n.served...)
 		n.need("patch", on("modelservices/status.slipway.dev"), n.served...)
-		n.need("create patch", on("events"), n.served...)
+		n.need("create", on("events"), n.served...)
 	}
 	if hook := n.CustomResources.Webhook; hook.Listen != "" {
+		n.need("create", on("modelservices.slipway.dev").forCheck(), n.served...)
 		n.need("get update", on("secrets").named(hook.Secret), k.Namespace)
 		n.need("get update", on("validatingwebhookconfigurations.admissionregistration.k8s.io").named(hook.Configuration), everywhere...)
 	}
@@ -222,26 +226,12 @@ func (n *needs) diagnosis() {
 	n.need("list", on("events"), n.served...)
 }
 
-const leaseName = "slipway-scope"
-
 func (n *needs) leases() {
 	leases := on("leases.coordination.k8s.io")
 	if len(n.Scope.Namespaces) == 0 {
-		n.need("list watch delete", leases.named(leaseName), everywhere...)
+		n.need("list watch delete", leases.named(scope.LeaseName), everywhere...)
 	} else {
 		n.need("create", leases, n.served...)
-		n.need("get update", leases.named(leaseName), n.served...)
+		n.need("get update", leases.named(scope.LeaseName), n.served...)
 	}
-}
-
-var (
-	gateways      = schema.GroupVersionResource{Group: "gateway.networking.k8s.io", Version: "v1", Resource: "gateways"}
-	istioGateways = schema.GroupVersionResource{Group: "networking.istio.io", Version: "v1beta1", Resource: "gateways"}
-)
-
-func defaultKind(r config.Route) spec.RouteKind {
-	if r.Gateway != "" {
-		return cmp.Or(r.Kind, spec.RouteHTTPRoute)
-	}
-	return cmp.Or(r.Kind, spec.RouteIngress)
 }

@@ -52,7 +52,7 @@ func nodeOf(text string, t reflect.Type) *yaml.Node {
 }
 
 // commandVariables are those of the command line, which may be set wherever a server starts.
-var commandVariables = []string{FileVariable, "SLIPWAY_SERVER", "SLIPWAY_TOKEN", "SLIPWAY_DIR", "SLIPWAY_CA"}
+var commandVariables = []string{FileVariable, "SLIPWAY_SERVER", "SLIPWAY_TOKEN", "SLIPWAY_TOKEN_FILE", "SLIPWAY_CA_FILE", "SLIPWAY_DIR", "SLIPWAY_CA"}
 
 var linkSuffix = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_[A-Z]+(_[A-Z]+)?)?)$`)
 

@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/slipway-ml/slipway/internal/bus"
+	"github.com/slipway-ml/slipway/internal/check"
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/metrics"
@@ -53,6 +54,9 @@ func Serve(ctx context.Context, cfg config.Config, process string, logs io.Write
 		return err
 	}
 	defer env.Bus.Close()
+	if err := (check.Process{Name: process, Config: cfg, Bus: env.Bus, Store: env.Store}).Answer(ctx); err != nil {
+		return err
+	}
 	watched.show(env)
 	if connected, err := await(ctx, log, func() error { return env.Store.Ping(ctx) }); !connected {
 		return err

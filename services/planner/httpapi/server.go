@@ -154,6 +154,7 @@ func (s *Server) routes() map[string]route {
 		"POST " + namespace + "/uploads":                {s.uploads, s.postUpload},
 		"POST /v1/gc":                                   {administrator, s.postCollect},
 		"POST " + namespace + "/gc":                     {s.works(auth.Delete), s.postCollect},
+		"POST /v1/check":                                {administrator, s.postCheck},
 		"GET /v1/info":                                  {anyToken, s.getInfo},
 	}
 }
