@@ -76,6 +76,9 @@ func retryAfter(resp *http.Response) time.Duration {
 }
 
 func (c *Client) foreign(resp *http.Response) error {
+	if resp.StatusCode == http.StatusBadRequest && resp.TLS == nil {
+		return &UnreachableError{Server: c.server, Err: fmt.Errorf("it answers %s; if it serves TLS, begin its URL with https://", resp.Status)}
+	}
 	return &UnreachableError{Server: c.server, Err: fmt.Errorf("its answer (%s) is not one of Slipway's", resp.Status)}
 }
 

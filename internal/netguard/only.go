@@ -1,7 +1,6 @@
 package netguard
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
 )
@@ -11,14 +10,10 @@ func Only(transport *http.Transport, admit func(*url.URL) error) *http.Transport
 	narrowed := transport.Clone()
 	// Unlike a dial, this runs for every request, proxied or not, and stays in the copies that sources make.
 	narrowed.Proxy = func(req *http.Request) (*url.URL, error) {
-		err := admit(req.URL)
-		if err == nil {
-			return transport.Proxy(req)
+		if err := admit(req.URL); err != nil {
+			return nil, err
 		}
-		if req.Response != nil && req.Response.Request != nil {
-			err = fmt.Errorf("%s redirects, and %w", req.Response.Request.URL.Host, err)
-		}
-		return nil, err
+		return transport.Proxy(req)
 	}
 	return narrowed
 }

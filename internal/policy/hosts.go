@@ -33,7 +33,8 @@ func (s SourceHosts) Admit(u *url.URL) error {
 	if len(s) == 0 || slices.ContainsFunc(s, func(pattern string) bool { return matches(pattern, u) }) {
 		return nil
 	}
-	return fault.Permanent(fault.Forbidden, "the host %q is not in policy.sourceHosts; use one of %s, or have the operator add it", u.Host, strings.Join(s, ", "))
+	return fault.Permanent(fault.Forbidden,
+		"the host %q is not in policy.sourceHosts, which holds for redirects too; use one of %s, or have the operator add it", u.Host, strings.Join(s, ", "))
 }
 
 var hostPattern = regexp.MustCompile(`^((\*\.)?[\pL\pN_-]+(\.[\pL\pN_-]+)*\.?|\[[0-9A-Fa-f:.]+\])(:[1-9]\d{0,4})?$`)
