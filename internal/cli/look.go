@@ -153,6 +153,9 @@ func (a *app) historyCommand() *cobra.Command {
 				}
 				rows = append(rows, []string{number(s.Revision), string(s.Phase), serving, ago(s.CreatedAt), requester(s.RequestedBy), string(s.Reason), changes})
 			}
+			if n := len(history); n > 0 && n < history[n-1].Revision {
+				fmt.Fprintln(a.errs, "Revisions that are not listed have expired (retention.revisions), or went with a deletion or a restore.")
+			}
 			return printTable(a.out, rows)
 		},
 	}

@@ -100,7 +100,7 @@ func (s *Server) streamLogs(w http.ResponseWriter, r *http.Request) error {
 	err = s.withService(r, func(tx *state.Tx, svc *state.Service, status api.Status) (err error) {
 		id = lifecycle.RevisionTask(stage, svc.Ref, cmp.Or(number, status.Revision))
 		if number > 0 && tx.Revision(svc.Ref, number) == nil {
-			return fault.Permanent(fault.NotFound, "%s has no revision %d", svc.Ref.Name, number)
+			return lifecycle.NoRevision(svc, number)
 		}
 		log = stageLog(tx, id, number == 0)
 		return nil

@@ -103,6 +103,9 @@ func (s *Server) postUpload(w http.ResponseWriter, r *http.Request) error {
 	if err := s.checkUploadSize(listing.Bytes()); err != nil {
 		return err
 	}
+	if err := s.env.Store.NoteUpload(r.Context(), r.PathValue("namespace"), listing.Digest()); err != nil {
+		return err
+	}
 	digest, err := s.registry.Artifacts(r.PathValue("namespace")).PutListing(r.Context(), listing)
 	if err != nil {
 		return err
