@@ -75,8 +75,10 @@ func (a *app) commandLine(namespace string, args ...string) string {
 	if namespace != "" && namespace != defaultNamespace {
 		words = append(words, "-n", namespace)
 	}
-	if a.server != "" {
-		words = append(words, "--server", a.server)
+	for _, flag := range [][]string{{"--server", a.server}, {"--ca-file", a.caFile}, {"--token-file", a.tokenFile}} {
+		if flag[1] != "" {
+			words = append(words, flag...)
+		}
 	}
 	for i, word := range words {
 		if !shellSafe.MatchString(word) {

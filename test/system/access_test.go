@@ -82,6 +82,18 @@ func TestTenantsAreKeptApart(t *testing.T) {
 		}
 	})
 
+	t.Run("in what was built and stored", func(t *testing.T) {
+		stranger.Exits(0, "upload", "-n", "team-b", "-f", filepath.Join(rig.Example(t), "service.yaml"))
+		same := y.doc("iris", "setosa")
+		same.Spec.Models[0].Digest, same.Spec.Deploy = y.Status("iris").Models[0].Digest, new(false)
+		before, _ := y.origin.Downloads(weightsPath("setosa"))
+		status := stranger.Outcome(0, "apply", "-n", "team-b", "-f", y.file(same))
+		after, _ := y.origin.Downloads(weightsPath("setosa"))
+		if after == before || status.Stages[events.StageSeed].Cached || status.Stages[events.StageBuild].Cached || !strings.Contains(status.Image, "/team-b/") {
+			t.Errorf("the same inputs were served from another namespace's work: %+v", status)
+		}
+	})
+
 	t.Run("and each revision says who asked", func(t *testing.T) {
 		bus := y.bus()
 		bus.publish(&nats.Msg{Subject: events.ModelService("default", "iris").Subject(events.RequestCreated), Data: toJSON(t, object{
