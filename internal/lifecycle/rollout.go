@@ -15,8 +15,11 @@ import (
 // RollOut makes a revision the goal, which hands it from the deploy task to the service's owner.
 func RollOut(tx *state.Tx, task *state.Task) {
 	svc, rev := tx.Service(task.ID.Ref), tx.Revision(task.ID.Ref, task.ID.Revision)
+	behind := Behind(svc) // then the serving revision is not what runs, and a canary would bring it back
 	svc.SetGoal(rev.Number)
-	svc.Canary = canaryOf(tx, svc, rev)
+	if !behind {
+		svc.Canary = canaryOf(tx, svc, rev)
+	}
 	svc.Deadline = task.CreatedAt.Add(rev.Spec().Rollout.Timeout.Duration)
 	rev.Stages[events.StageDeploy] = api.Stage{State: api.StateRunning, Attempts: task.Status.Attempts, StartedAt: task.Status.StartedAt}
 	tx.PutLog(rev.Ref, rev.Number, events.StageDeploy, task.Log)

@@ -126,6 +126,8 @@ func Current(tx *state.Tx, svc *state.Service) (api.Status, bool) {
 		status = Status(tx, svc, rev)
 	} else if svc.Life == state.Deleting {
 		status.Phase = api.PhaseDeleting
+	} else if Behind(svc) {
+		status = behindStatus(svc)
 	}
 	waiting := slices.DeleteFunc(tx.Tasks(events.StagePlan, svc.Ref), func(t *state.Task) bool {
 		return t.Place.Before(svc.Place) || t.Signal.Subject == svc.Ref.Subject(events.RequestDeleted)

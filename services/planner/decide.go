@@ -46,6 +46,9 @@ func (d *decision) overtake() {
 func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 	svc, req := tx.Service(task.ID.Ref), tx.Request(task.ID.Ref.Namespace, task.ID.Request)
 	d := decision{service: svc, request: req, task: task}
+	if err := lifecycle.RefuseIfBehind(svc, req.Event); err != nil {
+		return d, err
+	}
 	e, err := bus.Decode(nil, task.Signal.Event)
 	if err != nil {
 		return d, err
@@ -210,7 +213,7 @@ func rollback(tx *state.Tx, d *decision, data []byte) error {
 	case to == nil && options.To == 0:
 		return fault.Permanent(fault.InvalidRequest, "no revision of %s before the newest was ever Ready, so there is none to roll back to", svc.Ref.Name)
 	case to == nil:
-		return fault.Permanent(fault.NotFound, "%s has no revision %d; `slipway history %[1]s` lists those that it has", svc.Ref.Name, options.To)
+		return lifecycle.NoRevision(svc, options.To)
 	case !to.Planned():
 		return fault.Permanent(fault.InvalidRequest, "revision %d of %s was never pinned, so it cannot be rolled back to", to.Number, svc.Ref.Name)
 	}

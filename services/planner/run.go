@@ -41,6 +41,9 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 	}
 	var mended *revision.Route
 	if before.replayed != nil {
+		if err := p.readmit(ctx, before.replayed); err != nil {
+			return nil, err
+		}
 		if mended, _, err = p.resolveRoute(ctx, before.replayed); err != nil {
 			return nil, err
 		}
@@ -89,7 +92,10 @@ func (p *planner) complete(ctx context.Context, w *stage.Work, draft, planned *r
 	if failures := pinner.pin(ctx); len(failures) > 0 {
 		return worst(failures)
 	}
-	return pinner.save(ctx)
+	if err := pinner.save(ctx); err != nil {
+		return err
+	}
+	return p.spare(ctx, draft)
 }
 
 // revise commits a pinned draft: as a new revision, unless it equals the newest.

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -27,8 +26,6 @@ import (
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
-
-var modelServices = schema.GroupVersionResource{Group: "slipway.dev", Version: "v1", Resource: "modelservices"}
 
 type controller struct {
 	stage.Env
@@ -103,7 +100,7 @@ func (c *controller) visit(ctx context.Context, ref events.Ref) error {
 }
 
 func (c *controller) in(namespace string) dynamic.ResourceInterface {
-	return c.cluster.Client.Dynamic.Resource(modelServices).Namespace(namespace)
+	return c.cluster.Client.Dynamic.Resource(cluster.ModelServices).Namespace(namespace)
 }
 
 func (c *controller) informer(namespace string) cache.SharedInformer {

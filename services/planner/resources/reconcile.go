@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/intake"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -107,7 +108,7 @@ func (c *controller) release(ctx context.Context, ref events.Ref) error {
 	if err != nil || owner == nil {
 		return err
 	}
-	live, err := c.cluster.Client.Get(ctx, modelServices, ref.Namespace, ref.Name)
+	live, err := c.cluster.Client.Get(ctx, cluster.ModelServices, ref.Namespace, ref.Name)
 	if err != nil || live != nil && string(live.GetUID()) == owner.UID {
 		return err
 	}
