@@ -112,8 +112,11 @@ func (r *Restore) Others(ctx context.Context) (hosts []string, err error) {
 // Update is [Store.Update] behind the fence.
 func (r *Restore) Update(ctx context.Context, change func(*Tx)) error {
 	_, err := r.store.Update(ctx, func(tx *Tx) error {
-		change(tx)
-		return tx.Fence(r.Claim)
+		err := tx.Fence(r.Claim)
+		if err == nil {
+			change(tx)
+		}
+		return err
 	})
 	return err
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/testkit"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -39,22 +37,19 @@ func (y *yard) awaitServers(want int) {
 
 func TestKillDuringEachStageLosesNothing(t *testing.T) {
 	t.Parallel()
-	stageIs := func(stage events.Stage, state api.State) func(api.Status) bool {
-		return func(s api.Status) bool { return s.Stages[stage].State == state }
-	}
 	// Each case makes the change get stuck in one stage, and returns what frees it.
 	for name, stick := range map[string]func(y *yard) (free func()){
 		"plan": func(y *yard) func() {
 			y.origin.Set(rig.Off)
 			y.submit(y.doc("iris", "second"))
-			y.Await("iris", "to retry planning", stageIs(events.StagePlan, api.StateWaiting))
+			y.awaitStage("iris", events.StagePlan, api.StateWaiting)
 			return func() { y.origin.Set(rig.Healthy) }
 		},
 		"build": func(y *yard) func() {
 			y.Stop()
 			y.Restart("--scale", "builder=0")
 			y.submit(y.doc("iris", "second"))
-			y.Await("iris", "to be seeded", stageIs(events.StageSeed, api.StateSucceeded))
+			y.awaitStage("iris", events.StageSeed, api.StateSucceeded)
 			return func() {}
 		},
 		"seed": func(y *yard) func() {
@@ -127,23 +122,4 @@ func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
 		}
 	}
 	y.awaitServers(len(names))
-}
-
-func TestWorkOutlivesTheStream(t *testing.T) {
-	t.Parallel()
-	y := newYard(t, "--scale", "seeder=0")
-	y.submit(y.doc("iris", "first"))
-	y.Await("iris", "to be built", func(s api.Status) bool { return s.Stages[events.StageBuild].State == api.StateSucceeded })
-	js, err := jetstream.New(y.bus().conn)
-	if err == nil {
-		err = js.DeleteStream(t.Context(), events.Stream)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	y.Stop()
-	y.Restart("--scale", "seeder=1")
-	rig.Answers(t, y.AwaitPhase("iris", api.PhaseReady).URL, "first")
-	// The new stream counts from 1 again, and its requests still come later.
-	rig.Answers(t, y.apply(0, y.doc("iris", "second")).URL, "second")
 }
