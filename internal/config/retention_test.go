@@ -27,7 +27,7 @@ func TestALifetimeIsADurationOrForever(t *testing.T) {
 		if cfg, err = load(t, "retention: {"+text+"}"); err == nil {
 			err = cfg.validateRetention()
 		}
-		if err == nil || !strings.Contains(err.Error(), "forever") {
+		if err == nil || !strings.Contains(err.Error(), "retention."+strings.Split(text, ":")[0]) {
 			t.Errorf("%s gave %v", text, err)
 		}
 	}

@@ -102,6 +102,7 @@ func checkConfig(cfg config.Config) error {
 // withEndpoints points the children at this run's servers, whatever the settings name.
 func withEndpoints(cfg config.Config, id identity, etcd string, scale map[string]int) config.Config {
 	cfg.API.Listen, cfg.API.Token, cfg.API.SharePort = id.Listen, id.Token, scale[planner] > 1
+	cfg.API.TLS = config.ServerTLS{}
 	cfg.NATS = config.NATS{URL: "nats://" + id.Token + "@" + id.NATS, Replicas: 1, MaxAge: cfg.NATS.MaxAge}
 	cfg.Etcd = config.Etcd{Endpoints: []string{etcd}, Prefix: cfg.Etcd.Prefix, LeaseTTL: cfg.Etcd.LeaseTTL}
 	if id.OwnRegistry {

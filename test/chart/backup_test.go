@@ -11,9 +11,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/crane"
+
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
@@ -36,6 +39,17 @@ func (in *installation) named(name, modelURI string, lines ...string) (file stri
 		in.t.Fatal(err)
 	}
 	return rig.WriteFile(in.t, filepath.Join(in.example, name+".yaml"), strings.Replace(string(text), "name: iris", "name: "+name, 1))
+}
+
+// uploadedWeights uploads a document's files, and returns the tag of its model's.
+func (in *installation) uploadedWeights(file string) string {
+	doc := rig.Decode[spec.ModelService](in.t, in.Exits(0, "upload", "-f", file, "-o", "json").Stdout)
+	return strings.Replace(doc.Spec.Models[0].URI, "upload://sha256:", "listing-", 1)
+}
+
+func (in *installation) registryHas(tag string) bool {
+	_, err := crane.Head(strings.TrimPrefix(registry, "http://")+"/"+in.team+"/slipway_artifacts:"+tag, crane.Insecure)
+	return err == nil
 }
 
 // loseEtcd destroys its data. The deployer starts again too, as in a new installation.
@@ -70,12 +84,15 @@ func readyAbove(revision int) func(api.Status) bool {
 }
 
 func TestBackupAndRestoreAsDocumented(t *testing.T) {
-	in := prepareConfined(t).install(`config: {etcd: {leaseTTL: 4s}, customResources: {resync: 1s}}`)
+	in := prepareConfined(t).install(`config: {etcd: {leaseTTL: 4s}, customResources: {resync: 1s}, retention: {every: 1s, uploads: 1s}}`)
 	dir, origin := t.TempDir(), rig.StartOrigin(t, host())
 	origin.Set(rig.Off)
 	// Each name says what befalls it. iris is a custom resource.
 	in.applyResource(in.document("./model"))
-	for _, name := range []string{"unchanged", "applied", "scaled"} {
+	rig.WriteFile(t, filepath.Join(in.example, "own", "weights.json"), rig.Weights(t, "own"))
+	inUse := in.uploadedWeights(in.named("unchanged", "./own"))
+	in.Exits(0, "apply", "--no-wait", "-f", in.named("unchanged", "./own"))
+	for _, name := range []string{"applied", "scaled"} {
 		in.Exits(0, "apply", "--no-wait", "-f", in.named(name, "./model"))
 	}
 	in.Exits(0, "apply", "--no-wait", "-f", in.named("unfinished", origin.Put("/weights.json", rig.Weights(t, "finished"))))
@@ -100,6 +117,13 @@ func TestBackupAndRestoreAsDocumented(t *testing.T) {
 	in.loseEtcd()
 	in.reaches("iris", readyAbove(1))
 	in.Exits(2, "status", "unchanged", "-n", in.team)
+	// The empty record knows no use for an upload that a pod reads, and must not let it expire.
+	rig.WriteFile(t, filepath.Join(in.example, "unused", "weights.json"), rig.Weights(t, "unused"))
+	unused := in.uploadedWeights(in.named("unused", "./unused"))
+	in.reaches("iris", func(api.Status) bool { return !in.registryHas(unused) })
+	if !in.registryHas(inUse) {
+		t.Error("the upload of a running pod has expired")
+	}
 	report := in.asDocumented("Restore", dir)
 	origin.Set(rig.Healthy)
 	if want := fmt.Sprintf(":\n  %s/applied\n  %[1]s/scaled", in.team); !strings.HasSuffix(strings.TrimSpace(report), want) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/config"
@@ -31,9 +33,6 @@ type shelf struct {
 }
 
 func (p *pass) expireListings(ctx context.Context) error {
-	if p.Uploads == config.Forever {
-		return nil
-	}
 	namespaces, first := p.Store.Namespaces(ctx)
 	for _, namespace := range namespaces {
 		s := &shelf{pass: p, namespace: namespace, artifacts: p.registry.Artifacts(namespace), idle: map[string]time.Time{}}
@@ -45,14 +44,17 @@ func (p *pass) expireListings(ctx context.Context) error {
 }
 
 func (s *shelf) tidy(ctx context.Context) (err error) {
-	if s.tagged, err = s.artifacts.Listings(ctx); err != nil {
-		return err
-	}
 	err = state.IdleListings(s.namespace).Each(ctx, s.Store, func(mark state.Found[state.Idle]) error {
 		s.idle[mark.Name] = mark.Record.Since
 		return nil
 	})
-	if err != nil || len(s.tagged)+len(s.idle) == 0 {
+	if err != nil {
+		return err
+	}
+	if s.Uploads == config.Forever {
+		return s.unmark(ctx, slices.Collect(maps.Keys(s.idle)))
+	}
+	if s.tagged, err = s.artifacts.Listings(ctx); err != nil || len(s.tagged)+len(s.idle) == 0 {
 		return err
 	}
 	named, err := s.namedInRecord(ctx)
@@ -78,14 +80,7 @@ func (s *shelf) tidy(ctx context.Context) (err error) {
 			unmark = append(unmark, digest)
 		}
 	}
-	if err := s.mark(ctx, mark); err != nil {
-		return err
-	}
-	err = inBatches(ctx, s.pass, "", unmark, func(tx *state.Tx, digest string) bool {
-		tx.Unmark(s.namespace, digest)
-		return false
-	})
-	if err != nil || len(due) == 0 {
+	if err := errors.Join(s.mark(ctx, mark), s.unmark(ctx, unmark)); err != nil || len(due) == 0 {
 		return err
 	}
 	return s.removeAll(ctx, due)
@@ -94,6 +89,13 @@ func (s *shelf) tidy(ctx context.Context) (err error) {
 func (s *shelf) mark(ctx context.Context, digests []string) error {
 	return inBatches(ctx, s.pass, "", digests, func(tx *state.Tx, digest string) bool {
 		tx.MarkIdle(s.namespace, digest)
+		return false
+	})
+}
+
+func (s *shelf) unmark(ctx context.Context, digests []string) error {
+	return inBatches(ctx, s.pass, "", digests, func(tx *state.Tx, digest string) bool {
+		tx.Unmark(s.namespace, digest)
 		return false
 	})
 }

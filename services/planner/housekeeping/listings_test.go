@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -98,6 +99,18 @@ func TestAnUploadThatIsWantedAsItExpiresIsNotLost(t *testing.T) {
 	h.must(h.passIn(0))
 	if !h.listings()[removed] {
 		t.Error("a listing that a revision names was not brought back")
+	}
+}
+
+func TestUploadsCanStayForever(t *testing.T) {
+	t.Parallel()
+	h := newHouse(t)
+	h.Config.Retention.Uploads = config.Forever
+	upload := h.upload("unused")
+	h.must(h.passIn(10 * year))
+	h.idlePassIn(10 * year)
+	if h.has("idle/", ""); !h.listings()[upload] {
+		t.Error("it has expired")
 	}
 }
 
