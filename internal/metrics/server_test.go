@@ -53,7 +53,10 @@ func TestAScrapeOverTLSHasNoTenantsTextAndNoMadeUpFigure(t *testing.T) {
 	Attempted(events.StageSeed, Failed, "FromAJobsLog")
 	Attempted(events.StageSeed, Failed, fault.NoSpace)
 	Fetched(-1)
-	resp := must(lender.Client().Get("https://" + logged.Address + "/metrics"))
+	resp, err := lender.Client().Get("https://" + logged.Address + "/metrics")
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	page := string(must(io.ReadAll(resp.Body)))
 	for text, want := range map[string]bool{

@@ -35,7 +35,7 @@ var (
 		Name: "slipway_build_info", Help: "Always 1, and names the process and its version.",
 	}, []string{"process", "version", "goversion"})
 	workers = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "slipway_workers", Help: "How many tasks this process may run at once.",
+		Name: "slipway_workers", Help: "Workers of this process, without its spare ones.",
 	}, []string{"stage"})
 	workersBusy = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "slipway_workers_busy", Help: "Workers of this process that have a task.",

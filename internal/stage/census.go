@@ -62,5 +62,8 @@ func phaseOf(tx *state.Tx, svc *state.Service) api.Phase {
 	if rev := tx.Revision(svc.Ref, svc.Newest); rev != nil {
 		return lifecycle.Status(tx, svc, rev).Phase
 	}
+	if lifecycle.Behind(svc) {
+		return api.PhaseDegraded
+	}
 	return ""
 }
