@@ -65,6 +65,7 @@ func Serve(ctx context.Context, cfg config.Config, process string, logs io.Write
 		return err
 	}
 	defer env.Scope.Close()
+	env.signalOnGain(ctx, watched.stage)
 	err = yielding(service)(ctx, env, func() {
 		log.Info().Str("version", version.String()).Msg("started")
 		watched.started.Store(true)

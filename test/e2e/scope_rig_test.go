@@ -3,7 +3,10 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -106,6 +109,19 @@ func (s *space) kubeconfigIn(namespace string) string {
 	kubeconfig := must((&clientcmd.ClientConfigLoadingRules{ExplicitPath: os.Getenv("E2E_KUBECONFIG")}).Load())
 	kubeconfig.AuthInfos = map[string]*clientcmdapi.AuthInfo{kubeconfig.Contexts[kubeconfig.CurrentContext].AuthInfo: {Token: token}}
 	return rig.WriteFile(s.t, filepath.Join(s.t.TempDir(), "kubeconfig"), string(must(clientcmd.Write(*kubeconfig))))
+}
+
+// silentOrigin returns the URL of a file, for which no answer comes until release is called.
+func (s *space) silentOrigin() (url string, release func()) {
+	origin := rig.StartOrigin(s.t, host())
+	origin.Put("/weights", []byte("weights"))
+	released, release := context.WithCancel(s.t.Context())
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-released.Done()
+		origin.ServeHTTP(w, r)
+	}))
+	s.t.Cleanup(server.Close)
+	return server.URL + "/weights", release
 }
 
 // awaitScope waits until a stage of a service says why it waits for its namespace.

@@ -153,21 +153,29 @@ func TestAServiceIsHandedOverAndBackWithNoRestart(t *testing.T) {
 		wide.run(1, "set", "iris", "--image", fmt.Sprint(busybox(), time.Now().UnixNano()))
 	}
 	wide.run(0, "scale", "iris", "1")
+	// This request is still being planned when the lease appears.
+	late, release := s.silentOrigin()
+	wide.run(0, "apply", "--no-wait", "-f", wide.script("iris", answering(200), "models: [{name: late, uri: "+late+"}]"))
 
 	team := s.confined(s.anotherNamespace(), "route: {dialect: traefik}")
 	wide.awaitKeptOutBy("team")
+	if waiting := wide.awaitScope("iris", events.StagePlan, `"team" holds`); waiting.Stages[events.StagePlan].Attempts > 1 {
+		t.Errorf("waiting spends attempts: %+v", waiting)
+	}
+	release()
 	team.run(1, "apply", "-f", document(team, "exit 1", "team"))
 	team.run(0, "apply", "-f", document(team, answering(200), "team"))
 	unharmed("after a failed handover and a good one", "team")
 
 	team.Stop()
 	s.awaitGone(cluster.Leases, scope.LeaseName)
+	if status := wide.AwaitPhase("iris", api.PhaseFailed, "-n", s.ref.Namespace); status.Reason != fault.HandedOver {
+		t.Fatalf("the earlier request ends in %+v", status)
+	}
 	contains(t, wide.run(1, "restart", "iris"), string(fault.HandedOver), `"team"`)
 	unharmed("after the lapse", "team")
 
 	wide.run(0, "delete", "iris")
-	// The tombstone outranks the objects, and this has it look at them.
-	must(s.cluster.Client.Annotate(t.Context(), wide.objects()[cluster.Services], "touched", "yes"))
 	wide.run(0, "apply", "-f", document(wide, answering(200), "wide"))
 	unharmed("after the earlier installation has deleted it and applied it again", "wide")
 
