@@ -10,10 +10,7 @@ import (
 func (p *planner) duties() []func(ctx context.Context) error {
 	return []func(context.Context) error{
 		func(ctx context.Context) error {
-			housekeeping.Run(ctx,
-				p.Env,
-				p.inputs.Registry,
-				p.inputs.Cluster)
+			housekeeping.Run(ctx, p.Env, p.inputs.Registry, p.inputs.Cluster)
 			return nil
 		},
 		p.rescueCollisions,
