@@ -47,8 +47,8 @@ defaults:
     enabled: false
     minReplicas: 1
     maxReplicas: 8
-    # The tasks that one replica should have, queued or running.
-    queueDepth: 8
+    # One replica is wanted for this many tasks that wait for a worker.
+    queueDepth: 4
 planner:
   # The API and the webhook stay up while one restarts.
   replicas: 2
