@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-ml/slipway/pkg/kube"
 )
 
-// Everywhere, in place of a namespace, asks for a right in the whole cluster.
+// Everywhere takes a namespace's place, to ask for a right in the whole cluster.
 const Everywhere = ""
 
 // Caller is the holder of a valid token.

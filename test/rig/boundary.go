@@ -71,6 +71,7 @@ func (b Boundary) probes() map[string]probe {
 		"POST " + inNamespace + "/uploads":                {owner, []byte("{}")},
 		"POST " + inNamespace + "/gc":                     {from: owner},
 		"POST /v1/gc":                                     {from: admin},
+		"POST /v1/check":                                  {from: admin},
 	}
 }
 

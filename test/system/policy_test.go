@@ -35,8 +35,14 @@ func TestWhatWasPinnedBeforeMeetsTodaysPolicy(t *testing.T) {
 	y.apply(0, y.uploaded)
 
 	y.Stop()
-	rig.WriteFile(t, settings, "policy: {sourceHosts: [models.test], registries: [registry.test]}")
+	rig.WriteFile(t, settings, `{policy: {sourceHosts: [models.test], registries: [registry.test]}, build: {daemon: {address: "tcp://127.0.0.1:1"}}}`)
 	y.Restart()
+	building := func(b spec.Build, dockerfile string) []string {
+		doc := y.uploaded
+		b.Context = filepath.Dir(rig.WriteFile(t, filepath.Join(t.TempDir(), "Dockerfile"), dockerfile))
+		doc.Spec.Build, doc.Spec.Deploy = &b, new(false)
+		return []string{"plan", "-f", y.file(doc)}
+	}
 	for _, c := range []struct {
 		setting string
 		args    []string
@@ -46,6 +52,10 @@ func TestWhatWasPinnedBeforeMeetsTodaysPolicy(t *testing.T) {
 		{"policy.sourceHosts", []string{"rollback", "iris"}},
 		{"policy.sourceHosts", []string{"set", "failed", "--env", "A=b"}},
 		{"policy.sourceHosts", []string{"replay", "failed"}},
+		{"policy.registries", building(spec.Build{Base: image}, "")},
+		{"policy.registries", building(spec.Build{Base: "scratch", Push: &spec.Push{Repository: foreign.Config.Address + "/pushed"}}, "")},
+		{"policy.registries", building(spec.Build{Dockerfile: "Dockerfile"}, "FROM "+image)},
+		{"policy.registries", building(spec.Build{Dockerfile: "Dockerfile"}, "# syntax="+image+"\nFROM scratch")},
 		{"policy.registries", []string{"set", "iris", "--image", image}},
 		{"policy.registries", []string{"set", "iris", "--model", "weights=oci://" + image}},
 		{"policy.registries", []string{"set", "built", "--env", "A=b"}},

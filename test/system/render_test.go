@@ -52,10 +52,10 @@ func TestRenderRefusesWhatThePlannerWould(t *testing.T) {
 	t.Parallel()
 	settings := rig.WriteFile(t, filepath.Join(t.TempDir(), "slipway.yaml"), "registry: {address: registry.example/ml}")
 	for fields, want := range map[string]string{
-		"volumes: [{name: v, hostPath: {path: /data}}]":                             "spec.volumes asks for hostPath",
+		"volumes: [{name: v, hostPath: {path: /data}}]":                             "spec.volumes asks for the hostPath",
 		"volumes: [{name: v, image: {reference: registry.example/ml/team-b/x}}]":    "spec.volumes: ",
-		"sidecars: [{name: s, image: s, securityContext: {privileged: true}}]":      "spec.sidecars asks for privileged",
-		"sidecars: [{name: s, image: s, ports: [{containerPort: 1, hostPort: 1}]}]": "spec.sidecars asks for hostPort",
+		"sidecars: [{name: s, image: s, securityContext: {privileged: true}}]":      "baseline allows: privileged",
+		"sidecars: [{name: s, image: s, ports: [{containerPort: 1, hostPort: 1}]}]": "baseline allows: hostPort",
 		"sidecars: [{name: s, image: registry.example/ml/team-b/x}]":                "spec.sidecars: ",
 	} {
 		result := rig.CLI{T: t}.Exits(2, "render", "--config", settings, "-f", renderFile(t, "image: server, "+fields))
