@@ -30,6 +30,11 @@ func (p Process) Run(ctx context.Context, namespace string) []api.Check {
 func Direct(ctx context.Context, cfg config.Config, namespace string) []api.Check {
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
+	return commandSite(ctx, cfg, namespace).report(ctx)
+}
+
+// commandSite connects when a check first needs to, and until ctx ends.
+func commandSite(ctx context.Context, cfg config.Config, namespace string) *site {
 	return newSite(ctx, cfg, "", namespace, func() (*bus.Bus, error) {
 		b, err := bus.Dial(cfg.NATS, "slipway-check", zerolog.Nop())
 		if err == nil {
@@ -42,7 +47,7 @@ func Direct(ctx context.Context, cfg config.Config, namespace string) []api.Chec
 			context.AfterFunc(ctx, store.Close)
 		}
 		return store, err
-	}).report(ctx)
+	})
 }
 
 // site is where checks run, for one report.

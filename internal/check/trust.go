@@ -38,7 +38,7 @@ func privileges(_ context.Context, s *site) finding {
 // isolation looks for one login to the registry that serves two tenants.
 func isolation(ctx context.Context, s *site) finding {
 	const (
-		exposed = "tenants are not isolated, and each can read the others' images, uploads and weights: "
+		exposed = "tenants are not isolated in the registry: "
 		advice  = "put in each namespace a Docker config Secret whose login opens only that namespace's repositories, and name it in kubernetes.registrySecret"
 	)
 	k := s.Kubernetes
@@ -46,9 +46,9 @@ func isolation(ctx context.Context, s *site) finding {
 	case len(s.Scope.Namespaces) == 1:
 		return ok("the installation has one tenant")
 	case k.RegistrySecret == "":
-		return warning(exposed + "kubernetes.registrySecret is not set, so every pod pulls as its node does").fix(advice)
+		return warning(exposed + "kubernetes.registrySecret is not set, so every namespace's pods pull with their node's one login").fix(advice)
 	case slices.Contains(k.CopySecrets, k.RegistrySecret):
-		return warning(exposed+"kubernetes.copySecrets gives each the login in %s", k.RegistrySecret).fix(advice + ", and not in kubernetes.copySecrets")
+		return warning(exposed+"kubernetes.copySecrets gives each namespace the one login in %s", k.RegistrySecret).fix(advice + ", and not in kubernetes.copySecrets")
 	}
 	secrets, err := s.registrySecrets(ctx)
 	if err != nil {

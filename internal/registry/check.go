@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"io"
-	"net/http"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -23,9 +22,8 @@ func (c *Client) RoundTrip(ctx context.Context, writer string) (undeleted, err e
 	repo := c.ownRepository(c.naming.systemPath(CheckName))
 	blob := bytesUpload([]byte(`{"writer":"` + writer + `"}`))
 	layer := describe("application/vnd.slipway.check.v1+json", blob.digest, blob.size)
-	id := rand.Text()
 	raw, err := json.Marshal(v1.Manifest{
-		SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: layer, Layers: []v1.Descriptor{layer}, Annotations: map[string]string{"dev.slipway.check": id},
+		SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: layer, Layers: []v1.Descriptor{layer}, Annotations: map[string]string{"dev.slipway.check": rand.Text()},
 	})
 	if err != nil {
 		return nil, err
@@ -33,13 +31,13 @@ func (c *Client) RoundTrip(ctx context.Context, writer string) (undeleted, err e
 	if err := repo.putBlob(ctx, blob); err != nil {
 		return nil, err
 	}
-	if err := repo.putManifest(ctx, "check-"+id, types.OCIManifestSchema1, raw); err != nil {
+	digest := verify.Digest(raw)
+	if err := repo.putManifest(ctx, listingTag(digest), types.OCIManifestSchema1, raw); err != nil {
 		return nil, err
 	}
-	digest := verify.Digest(raw)
 	err = repo.pullBack(ctx, digest, blob)
-	_, undeleted = repo.call(ctx, request{method: http.MethodDelete, path: "manifests/" + digest, write: true}, http.StatusAccepted, http.StatusOK, http.StatusNoContent)
-	return undeleted, err
+	// It is tagged as a listing, to be deleted just as housekeeping deletes one.
+	return (&Artifacts{repo: repo}).RemoveListing(ctx, digest), err
 }
 
 func (r repository) pullBack(ctx context.Context, manifest string, blob upload) error {
