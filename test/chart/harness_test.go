@@ -27,7 +27,7 @@ type installation struct {
 // prepare makes ready for an installation of the whole cluster, so its test must not be parallel.
 func prepare(t *testing.T) *installation {
 	t.Helper()
-	if err := pushImages(); err != nil {
+	if _, err := pushImages(); err != nil {
 		t.Fatal(err)
 	}
 	in := &installation{t: t, namespace: unique("slipway"), team: unique("team"), example: rig.Example(t), values: []string{"--set", "registry=" + registry}}
@@ -137,7 +137,7 @@ func (in *installation) uninstall() {
 func (in *installation) describe() {
 	for _, args := range [][]string{
 		{"-n", in.namespace, "get", "pods,persistentvolumeclaims"},
-		{"-n", in.namespace, "get", "events", "--field-selector=type=Warning"},
+		{"-n", in.namespace, "get", "events", "--field-selector=type=Warning,reason!=Unhealthy"},
 		{"-n", in.namespace, "logs", "-l", "app.kubernetes.io/name=slipway", "--prefix", "--tail=25"},
 		{"-n", in.team, "get", "all,events"},
 		{"-n", in.team, "get", "modelservices", "-o", "jsonpath={.items[*].status}"},

@@ -8,12 +8,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
 // Each part goes on from where the one before has left the service.
 func TestAnInstallationWithOnlyTheRegistrySet(t *testing.T) {
+	if hasCRDs(t) {
+		t.Fatal("the cluster has Slipway's definitions already, so it may have an installation that this one would disturb")
+	}
 	removeAtEnd(t, "-f", crdDir)
 	in := prepare(t).install("")
 	in.kubectl("label", "--warnings-as-errors", "namespace", in.namespace, "pod-security.kubernetes.io/enforce=restricted")
@@ -27,7 +33,8 @@ func TestAnInstallationWithOnlyTheRegistrySet(t *testing.T) {
 	rollBackInAnEmergency(in)
 
 	in.teamKubectl("delete", "--timeout=2m", "modelservice/iris")
-	if left := in.teamKubectl("get", "-o", "name", "all,modelservices,ingresses,poddisruptionbudgets,secrets,persistentvolumeclaims"); left != "" {
+	// The store's claim is the namespace's, and no service's.
+	if left := in.teamKubectl("get", "-o", "name", "all,modelservices,ingresses,poddisruptionbudgets,secrets"); left != "" {
 		t.Errorf("kubectl delete has left:\n%s", left)
 	}
 	if listed := rig.Decode[[]api.Status](t, in.Exits(0, "list", "-A", "-o", "json").Stdout); len(listed) > 0 {
@@ -66,7 +73,12 @@ func upgradeInMidRequest(in *installation) {
 	}
 	generated, platform := secrets(), podsOf(t, in.namespace, "app.kubernetes.io/name=slipway")
 	// The same image by another name is, to a pod's spec, a new release.
-	run(t, "", "make", "images", "REGISTRY="+registry, "TAG=next")
+	for line := range strings.FieldsSeq(must(pushImages())) {
+		image := must(name.NewDigest(line, name.Insecure))
+		if err := remote.Tag(image.Tag("next"), must(remote.Get(image))); err != nil {
+			t.Fatal(err)
+		}
+	}
 	in.upgrade(`{image: {tag: next}, config: {customResources: {resync: 1s}}}`)
 	now := strings.Join(podsOf(t, in.namespace, "app.kubernetes.io/name=slipway"), " ")
 	for _, pod := range platform {

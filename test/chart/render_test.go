@@ -41,6 +41,8 @@ var variants = map[string]string{
 	"every feature": `config: {build: {kaniko: {image: kaniko}}, kubernetes: {platform: linux/amd64, copySecrets: [hf], store: {storageClass: nfs},
   route: {kind: VirtualService, gateway: NAMESPACE/public, shared: {service: gate, namespace: NAMESPACE}}}}`,
 	"confined": `config: {scope: {namespaces: [default]}, kubernetes: {store: {claim: models}}}`,
+	"confined with no rights to the cluster": `{webhook: {enabled: false}, config: {scope: {namespaces: [default]}, api: {kubernetesTokens: false},
+  kubernetes: {platform: linux/amd64, skipRouteCheck: true, route: {dialect: traefik}}}}`,
 	"confined with every feature": `config: {scope: {namespaces: [default, NAMESPACE-team]}, build: {rootless: {image: buildkit}}, kubernetes: {copySecrets: [hf, registry],
   store: {storageClass: nfs}, route: {gateway: NAMESPACE/public, allowGateways: [NAMESPACE/private], shared: {service: gate, namespace: NAMESPACE}}}}`,
 }

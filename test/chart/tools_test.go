@@ -110,10 +110,15 @@ func offerVolume(t *testing.T, namespace, claim, class string) (dir string) {
 	return dir
 }
 
-var pushImages = sync.OnceValue(func() error {
-	_, err := try("", "make", "images", "REGISTRY="+registry)
-	return err
+// pushImages returns the images' references.
+var pushImages = sync.OnceValues(func() (string, error) {
+	return try("", "make", "--no-print-directory", "images", "REGISTRY="+registry)
 })
+
+func hasCRDs(t *testing.T) bool {
+	t.Helper()
+	return kubectl(t, "get", "--ignore-not-found", "-o", "name", "-f", crdDir) != ""
+}
 
 // crds counts the tests that need the definitions, so that the last one removes them.
 var crds struct {
@@ -128,7 +133,7 @@ func needCRDs(t *testing.T) {
 	crds.Lock()
 	defer crds.Unlock()
 	if crds.users == 0 {
-		if crds.ours = kubectl(t, "get", "--ignore-not-found", "-o", "name", "-f", crdDir) == ""; crds.ours {
+		if crds.ours = !hasCRDs(t); crds.ours {
 			kubectl(t, "apply", "--server-side", "-f", crdDir)
 			eventually(t, "the definitions to be served", func() error {
 				_, err := try("", "kubectl", "get", "modelservices", "-A")

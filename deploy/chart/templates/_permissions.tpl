@@ -9,6 +9,7 @@ Each entry has the verbs, RESOURCE[.GROUP] of each resource, the namespaces ("" 
 {{- $confined := dig "scope" "namespaces" list $c }}
 {{- $served := $confined | default (list "") | toJson }}
 {{- $own := list $k.namespace | toJson }}
+{{- $route := $k.route | default dict }}
 {{- $class := dig "store" "storageClass" "" $k }}
 {{- $store := or $class (dig "store" "claim" "" $k) }}
 {{- $manage := "get list watch create patch delete" }}
@@ -39,7 +40,10 @@ Each entry has the verbs, RESOURCE[.GROUP] of each resource, the namespaces ("" 
 
 {{- if eq $process "planner" }}
 - [get, deployments.apps services ingresses.networking.k8s.io, {{ $served }}]
+{{- $kind := $route.kind | default (ternary "Ingress" "HTTPRoute" (empty $route.gateway)) }}
+{{- if or (not $confined) (and (not $route.dialect) (eq $kind "Ingress")) }}
 - [list, ingressclasses.networking.k8s.io, [""]]
+{{- end }}
 {{- if not $k.platform }}
 - [list, nodes, [""]]
 {{- end }}
@@ -56,9 +60,10 @@ Each entry has the verbs, RESOURCE[.GROUP] of each resource, the namespaces ("" 
 {{- if dig "customResources" "enabled" false $c }}
 - [get list watch patch, modelservices.slipway.dev, {{ $served }}]
 - [patch, modelservices/status.slipway.dev, {{ $served }}]
-- [create patch, events, {{ $served }}]
+- [create, events, {{ $served }}]
 {{- end }}
 {{- with dig "customResources" "webhook" dict $c }}
+- [create, modelservices.slipway.dev, {{ $served }}]
 - [get update, secrets, {{ $own }}, [{{ .secret }}]]
 - [get update, validatingwebhookconfigurations.admissionregistration.k8s.io, [""], [{{ .configuration }}]]
 {{- end }}
@@ -77,14 +82,15 @@ Each entry has the verbs, RESOURCE[.GROUP] of each resource, the namespaces ("" 
 {{- end }}
 
 {{- if eq $process "deployer" }}
-{{- $route := $k.route | default dict }}
 {{- $routes := "ingresses.networking.k8s.io httproutes.gateway.networking.k8s.io virtualservices.networking.istio.io middlewares.traefik.io" }}
 - [{{ $manage }}, deployments.apps services poddisruptionbudgets.policy horizontalpodautoscalers.autoscaling, {{ $served }}]
 - [{{ $manage }}, {{ $routes }}, {{ $served }}]
 - [watch, pods, {{ $served }}]
 - [list delete, jobs.batch, {{ $served }}]
 - [get {{- if $class }} delete{{ end }}, persistentvolumeclaims, {{ $served }}]
+{{- if not $k.skipRouteCheck }}
 - [get, ingressclasses.networking.k8s.io, [""]]
+{{- end }}
 - [get, gateways.gateway.networking.k8s.io, {{ $served }}]
 {{- if $k.copySecrets }}
 - [{{ $manage }}, secrets, {{ $served }}]

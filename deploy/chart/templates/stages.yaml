@@ -49,7 +49,7 @@ spec:
       containers:
         - name: {{ $process }}
           {{- include "slipway.container" (list $ $.Values.image "slipway" $stage.resources) | nindent 10 }}
-          command: [/usr/local/bin/slipway, serve, {{ $process }}, --config, $(SLIPWAY_CONFIG)]
+          command: [/usr/local/bin/slipway, serve, {{ $process }}]
           env:
             - {name: SLIPWAY_CONFIG, value: /etc/slipway/config.yaml}
             - {name: HOME, value: /tmp}
