@@ -70,7 +70,6 @@ func (b Boundary) probes() map[string]probe {
 		"PUT " + inNamespace + "/uploads/blobs/{digest}":  {owner, []byte(blob)},
 		"POST " + inNamespace + "/uploads":                {owner, []byte("{}")},
 		"POST " + inNamespace + "/gc":                     {from: owner},
-		"POST /v1/check":                                  {from: admin},
 		"POST /v1/gc":                                     {from: admin},
 		"POST /v1/check":                                  {from: admin},
 	}
