@@ -90,7 +90,7 @@ func compare(tx *state.Tx, draft *revision.Revision, plan *api.Plan) {
 	if same := isSame(svc, draft, newest); same && len(newest.FailedStages()) == 0 {
 		plan.Action, plan.Revision = api.ActionNone, newest.Number
 		return
-	} else if same || plan.Revision == newest.Number {
+	} else if same || newest != nil && plan.Revision == newest.Number {
 		plan.Action, plan.Revision = api.ActionRetry, newest.Number
 	}
 	if planned != nil {

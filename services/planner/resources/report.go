@@ -46,6 +46,8 @@ func (c *controller) report(tx *state.Tx, resource *unstructured.Unstructured, k
 	case resource.GetDeletionTimestamp() != nil:
 		r.Phase, r.removed = api.PhaseDeleting, outcome == events.ServiceRemoved
 	case outcome == "":
+	case newest == nil && lifecycle.Behind(svc):
+		r.Status, _ = lifecycle.Current(tx, svc)
 	case outcome == events.RequestRejected || newest == nil:
 		r.Phase, r.ServingRevision, r.URL, r.Address = api.PhaseFailed, svc.Serving, svc.URL, svc.Address
 	default:
