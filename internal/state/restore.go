@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-
 )
 
 const (

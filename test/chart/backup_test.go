@@ -139,6 +139,7 @@ func TestBackupAndRestoreAsDocumented(t *testing.T) {
 		}
 	}
 	in.Exits(2, "restart", "applied", "-n", in.team)
+	in.Exits(0, "plan", "-f", later)
 	in.reaches("iris", readyAbove(2))
 	in.awaitResource("Ready")
 	if status := in.Outcome(0, "apply", "-f", later); status.Revision <= 2 {
