@@ -156,4 +156,14 @@ func TestBackupAndRestoreAsDocumented(t *testing.T) {
 	}
 	in.reaches("unfinished", readyAbove(0))
 	rig.Answers(t, "http://"+in.teamKubectl("get", "service", "unfinished", "-o", "jsonpath={.spec.clusterIP}"), "finished")
+
+	// A resource's spec is not put back over a command that came after the backup.
+	in.asDocumented("Back up", dir)
+	in.Exits(0, "stop", "iris", "-n", in.team)
+	in.awaitResource("Overridden")
+	in.asDocumented("Restore", dir)
+	in.teamKubectl("wait", "--timeout=2m", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=RecordBehind`, "modelservice/iris")
+	if started := podsOf(t, in.team, "slipway.dev/name=iris"); len(started) > 0 {
+		t.Errorf("the restore has started %s", started)
+	}
 }
