@@ -3,10 +3,12 @@
 package chart
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/slipway-ml/slipway/test/rig"
@@ -201,8 +203,15 @@ func (in *installation) awaitResource(condition string) {
 	in.teamKubectl("wait", "--for=condition="+condition, "--timeout=3m", "modelservice/iris")
 }
 
-// answers asks the service iris once, at its Service.
+// answers wants the first answer at the Service of iris to be this one. Its node may learn of a new Service's pods a moment after Slipway.
 func (in *installation) answers(want string) {
 	in.t.Helper()
-	rig.Answers(in.t, "http://"+in.teamKubectl("get", "service", "iris", "-o", "jsonpath={.spec.clusterIP}"), want)
+	url := "http://" + in.teamKubectl("get", "service", "iris", "-o", "jsonpath={.spec.clusterIP}")
+	eventually(in.t, "the Service to take a connection", func() error {
+		got, err := rig.Predict(url, "")
+		if got != want && !errors.Is(err, syscall.ECONNREFUSED) {
+			in.t.Fatalf("the prediction is %q (error: %v), want %q", got, err, want)
+		}
+		return err
+	})
 }
