@@ -75,6 +75,10 @@ func busReplicas(ctx context.Context, s *site) finding {
 			fix("run at least that many NATS servers in a cluster, and restart a process; or correct nats.replicas")
 	}
 	if info.Cluster != nil {
+		// The stream's setting changes before its copies do.
+		if made := 1 + len(info.Cluster.Replicas); made < copies {
+			return warning("only %d of the stream's %d copies are made", made, copies).fix("if that lasts, look at the log of NATS")
+		}
 		for _, peer := range info.Cluster.Replicas {
 			if peer.Offline || !peer.Current {
 				return warning("the stream's copy on %s is offline or behind", peer.Name).fix("bring that server back before another fails")

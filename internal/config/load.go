@@ -74,6 +74,8 @@ func syntaxMistake(file string, err error) string {
 		what = "a value that starts with * needs quotes, unless it names an anchor" // the parser would quote the password
 	case strings.Contains(what, "cannot start any token"), strings.Contains(what, "tab character"):
 		what += "; indent with spaces, not tabs, and put quotes around a value that starts with @, % or `"
+	case strings.Contains(what, "mapping values are not allowed"):
+		what += "; check the indentation, and that no Markdown fence or no-break space came with copied text"
 	case strings.Contains(what, "UTF-8"), strings.Contains(what, "control characters"):
 		what += "; save the file as UTF-8"
 	}
