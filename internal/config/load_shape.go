@@ -165,6 +165,8 @@ func wanted(n *yaml.Node, t reflect.Type) string {
 	switch v := reflect.Zero(t); {
 	case t == reflect.TypeFor[time.Duration](), t == reflect.TypeFor[metav1.Duration]():
 		return "a duration with a unit, such as 30s, 15m or 72h"
+	case t == reflect.TypeFor[Lifetime]():
+		return "a duration such as 720h, or forever"
 	case t == reflect.TypeFor[resource.Quantity]():
 		return "a quantity such as 2, 500m or 1Gi"
 	case t.Kind() == reflect.Bool:
