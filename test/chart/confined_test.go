@@ -28,6 +28,7 @@ func TestAConfinedInstallationWithTenants(t *testing.T) {
 	in.deployOverNATS("setosa")
 
 	t.Run("another team's message id costs it nothing", func(t *testing.T) {
+		in := in.within(t)
 		id := nats.Header{jetstream.MsgIDHeader: {"nightly"}}
 		ref := events.ModelService(in.team, "iris")
 		send(in.natsUser("other"), events.ModelService("other", "iris"), "{}", id)
@@ -37,6 +38,7 @@ func TestAConfinedInstallationWithTenants(t *testing.T) {
 	})
 
 	t.Run("the cluster's roles give their like", func(t *testing.T) {
+		in := in.within(t)
 		for role, code := range map[string]int{"view": 2, "edit": 0, "admin": 0} {
 			in.teamKubectl("create", "serviceaccount", role)
 			in.teamKubectl("create", "rolebinding", role, "--clusterrole", role, "--serviceaccount", in.team+":"+role)
@@ -48,6 +50,7 @@ func TestAConfinedInstallationWithTenants(t *testing.T) {
 	})
 
 	t.Run("etcd wants a certificate", func(t *testing.T) {
+		in := in.within(t)
 		url := "https://" + net.JoinHostPort(in.kubectl("get", "pod", "slipway-etcd-0", "-o", "jsonpath={.status.podIP}"), "2379") + "/version"
 		for secret, want := range map[string]bool{"": false, "slipway-nats": false, "slipway-etcd": true} {
 			config := in.trusting("slipway-etcd")

@@ -53,6 +53,13 @@ func prepareConfined(t *testing.T) *installation {
 	return in
 }
 
+// within is the same installation for a subtest, which its failures then end.
+func (in *installation) within(t *testing.T) *installation {
+	sub := *in
+	sub.t, sub.T = t, t
+	return &sub
+}
+
 func (in *installation) valuesFile(values string) []string {
 	return []string{"-f", rig.WriteFile(in.t, filepath.Join(in.t.TempDir(), "values.yaml"), values)}
 }
