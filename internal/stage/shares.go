@@ -31,6 +31,7 @@ type shares struct {
 	arrivals    int
 	// deferredTo is when the last message that was put off comes again.
 	deferredTo time.Time
+	flood      flood
 }
 
 type queued struct {
@@ -45,7 +46,9 @@ func newShares(workers int, stage events.Stage) *shares {
 }
 
 func (s *shares) reset() {
-	s.update(func() { s.queued, s.namespaceOf = map[string]map[string]queued{}, map[string]string{} })
+	s.update(func() {
+		s.queued, s.namespaceOf, s.flood.open = map[string]map[string]queued{}, map[string]string{}, map[string]map[string]bool{}
+	})
 }
 
 func (s *shares) update(change func()) {
@@ -59,8 +62,10 @@ func (s *shares) update(change func()) {
 }
 
 // note follows the record's tasks.
-func (s *shares) note(key string, task *state.Task) {
+func (s *shares) note(news state.TaskNews) {
 	s.update(func() {
+		s.flood.note(news, s.workers, time.Now())
+		key, task := news.Key, news.Task
 		if s.dequeue(key); task == nil || task.Status.State != api.StatePending {
 			return
 		}
@@ -112,7 +117,7 @@ func (s *shares) leave(namespace string) {
 func (s *shares) crowdedOut() (signal Signal, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	busy, crowded := 0, false
+	busy, crowded := 0, time.Now().Before(s.flood.lullEnds)
 	for namespace, held := range s.holding {
 		busy += held
 		crowded = crowded || len(s.queued[namespace]) > s.workers
@@ -123,7 +128,7 @@ func (s *shares) crowdedOut() (signal Signal, found bool) {
 	var first queued
 	var firstKey string
 	for namespace, line := range s.queued {
-		if s.holding[namespace] > 0 {
+		if s.holding[namespace] > 0 || s.flood.is(namespace, s.workers) {
 			continue
 		}
 		for key, task := range line {
@@ -138,6 +143,13 @@ func (s *shares) crowdedOut() (signal Signal, found bool) {
 	s.dequeue(firstKey)
 	s.holding[first.Task.Ref.Namespace]++
 	return first.Signal, true
+}
+
+// lull is how much longer no message is to be taken.
+func (s *shares) lull() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Until(s.flood.lullEnds)
 }
 
 func othersIn[T any](byNamespace map[string]T, namespace string) int {

@@ -88,6 +88,9 @@ func Run(ctx context.Context, env Env, stage events.Stage, handler Handler, read
 
 	busy := make(chan struct{}, env.Config.Workers)
 	for acquire(ctx, busy) {
+		for lull := l.shares.lull(); lull > 0 && Sleep(ctx, lull); {
+			lull = l.shares.lull()
+		}
 		delivery, signal := l.next(ctx, consumer)
 		if signal == nil {
 			<-busy

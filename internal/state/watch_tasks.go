@@ -1,6 +1,7 @@
 package state
 
 import (
+	"strings"
 	"context"
 	"time"
 
@@ -10,17 +11,29 @@ import (
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
-// FollowTasks tells of each of a stage's tasks and then of every change, in order, until ctx ends. A task that
-// is gone or cannot be read is nil; key is the same for every word of one task. After reset it starts anew.
-func (s *Store) FollowTasks(ctx context.Context, stage events.Stage, reset func(), changed func(key string, task *Task)) {
-	prefix := tasksPrefix + string(stage) + "/"
+// TaskNews is the latest word of one task.
+type TaskNews struct {
+	// Key is the same for every word of the task.
+	Key, Namespace string
+	Gone           bool
+	// Task is set if it is of the stage that is followed, and can be read.
+	Task *Task
+}
+
+// FollowTasks tells of each task and then of every change, in order, until ctx ends. After reset it starts anew.
+func (s *Store) FollowTasks(ctx context.Context, stage events.Stage, reset func(), changed func(TaskNews)) {
+	const prefix = tasksPrefix
 	tell := func(kv *mvccpb.KeyValue) {
-		var task *Task
-		_ = s.View(ctx, func(*Tx) error { // whoever is sent to do it reports what is wrong
-			task = decode[Task](string(kv.Key), kv.Value)
-			return nil
-		})
-		changed(string(kv.Key), task)
+		news := TaskNews{Key: strings.TrimPrefix(string(kv.Key), s.prefix+prefix), Gone: len(kv.Value) == 0}
+		of, rest, _ := strings.Cut(news.Key, "/")
+		news.Namespace, _, _ = strings.Cut(rest, "/")
+		if of == string(stage) && !news.Gone {
+			_ = s.View(ctx, func(*Tx) error { // whoever is sent to do it reports what is wrong
+				news.Task = decode[Task](news.Key, kv.Value)
+				return nil
+			})
+		}
+		changed(news)
 	}
 	for {
 		if listed, err := s.get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortAscend)); err == nil {
