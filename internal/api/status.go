@@ -58,6 +58,9 @@ type Status struct {
 	Image         string                 `json:"image,omitempty"`
 	Models        []events.Model         `json:"models"`
 	Stages        map[events.Stage]Stage `json:"stages"`
+	// Attached is set for an AttachedModel, and MultiModel for a host.
+	Attached   *Attached   `json:"attached,omitempty"`
+	MultiModel *MultiModel `json:"multiModel,omitempty"`
 	// Notices are things that the user should know and that stop nothing.
 	Notices []string `json:"notices,omitempty"`
 	// Changes names what differs from the revision before, such as "image" or "model weights".

@@ -16,6 +16,7 @@ const (
 	RateLimited     Reason = "RateLimited"
 	OutOfScope      Reason = "OutOfScope"
 	OwnedByResource Reason = "OwnedByResource"
+	ModelsAttached  Reason = "ModelsAttached"
 	Forbidden       Reason = "Forbidden"
 	Unauthorized    Reason = "Unauthorized"
 	Unsupported     Reason = "Unsupported"
@@ -31,6 +32,9 @@ const (
 	WaitingForExternal  Reason = "WaitingForExternal"
 	WaitingForPromotion Reason = "WaitingForPromotion"
 	WaitingForScope     Reason = "WaitingForScope"
+	WaitingForHost      Reason = "WaitingForHost"
+	WaitingForMemory    Reason = "WaitingForMemory"
+	WaitingForName      Reason = "WaitingForName"
 	WaitingForModels    Reason = "WaitingForModels"
 )
 
@@ -67,6 +71,8 @@ const (
 	QuotaExceeded      Reason = "QuotaExceeded"
 	SecretNotFound     Reason = "SecretNotFound"
 	ClaimUnbound       Reason = "ClaimUnbound"
+	LoadFailed         Reason = "LoadFailed"
+	LoadTimeout        Reason = "LoadTimeout"
 	SmokeFailed        Reason = "SmokeFailed"
 	PodRefused         Reason = "PodRefused"
 	RouteNotAccepted   Reason = "RouteNotAccepted"

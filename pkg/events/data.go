@@ -26,6 +26,12 @@ type RollbackOptions struct {
 	To int `json:"to,omitempty"`
 }
 
+// DeleteOptions is the data of request-deleted.
+type DeleteOptions struct {
+	// Cascade, if false, has the deletion of a host refused while models are attached to it. Otherwise they are deleted too.
+	Cascade *bool `json:"cascade,omitempty"`
+}
+
 // ScaleOptions is the data of request-scaled.
 type ScaleOptions struct {
 	Replicas *int32 `json:"replicas"`

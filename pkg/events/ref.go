@@ -9,8 +9,11 @@ import (
 // Stream is the JetStream stream that holds every event.
 const Stream = "SLIPWAY"
 
-// KindModelService is the kind of a ModelService as subjects spell it.
-const KindModelService = "modelservice"
+// The kinds, as subjects spell them.
+const (
+	KindModelService  = "modelservice"
+	KindAttachedModel = "attachedmodel"
+)
 
 const subjectRoot = "slipway"
 
@@ -26,6 +29,11 @@ type Ref struct {
 // ModelService returns the Ref of a ModelService.
 func ModelService(namespace, name string) Ref {
 	return Ref{Namespace: namespace, Kind: KindModelService, Name: name}
+}
+
+// AttachedModel returns the Ref of an AttachedModel.
+func AttachedModel(namespace, name string) Ref {
+	return Ref{Namespace: namespace, Kind: KindAttachedModel, Name: name}
 }
 
 // ParseRef reads a CloudEvent's subject, <namespace>/<kind>/<name>, with the kind in any case.

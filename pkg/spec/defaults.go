@@ -13,11 +13,13 @@ const (
 	defaultPort           = 8080
 	defaultRolloutTimeout = 30 * time.Minute
 	defaultDrain          = 2 * time.Minute
+	defaultConcurrency    = 4
+	defaultLoadTimeout    = 10 * time.Minute
 	modelRoot             = "/mnt/models/"
 )
 
 // WithDefaults returns a copy in which Port, Protocol, Replicas, the Rollout's Timeout, Strategy and Drain, each
-// MountPath and, where the spec has them, the route's Path and the fields of Metrics are set.
+// MountPath and, where the spec has them, the route's Path, the fields of Metrics, and MultiModel's Concurrency and LoadTimeout are set.
 func (s ServiceSpec) WithDefaults() ServiceSpec {
 	if s.Port == 0 {
 		s.Port = defaultPort
@@ -39,6 +41,11 @@ func (s ServiceSpec) WithDefaults() ServiceSpec {
 	}
 	if m := s.Metrics; m != nil {
 		s.Metrics = &Metrics{Path: cmp.Or(m.Path, "/metrics"), Port: cmp.Or(m.Port, s.Port)}
+	}
+	if s.MultiModel != nil {
+		m := *s.MultiModel
+		m.Concurrency, m.LoadTimeout = cmp.Or(m.Concurrency, defaultConcurrency), cmp.Or(m.LoadTimeout, &metav1.Duration{Duration: defaultLoadTimeout})
+		s.MultiModel = &m
 	}
 	var rollout Rollout
 	if s.Rollout != nil {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,8 @@ const (
 type Options struct {
 	// Namespace is for documents that name none. Empty means "default".
 	Namespace string
+	// Kind, if set, is the only kind that is taken. It is also that of a patch, which is otherwise for a ModelService.
+	Kind string
 	// LocalPaths admits local paths as a model's uri and as the build context.
 	LocalPaths bool
 	// MaxBytes bounds each document, both as written and as compact JSON. 0 means 256 KiB; negative, no limit.
@@ -40,19 +43,30 @@ func limit(set, fallback int) int {
 	return cmp.Or(set, fallback)
 }
 
-// Parse reads and validates every document in YAML or JSON data, and fills in
+// ParseDocuments reads and validates every document in YAML or JSON data, and fills in
 // their namespaces. Spellings of one document give results that marshal to the
 // same bytes. The error is an [*Error].
-func Parse(data []byte, o Options) ([]ModelService, error) {
+func ParseDocuments(data []byte, o Options) ([]Document, error) {
 	var errs Error
-	var services []ModelService
+	var docs []Document
 	for _, doc := range read(data, o.maxBytes(), &errs) {
-		services = append(services, newReport(&errs).service(doc, o))
+		docs = append(docs, newReport(&errs).document(doc, o))
 	}
 	if err := errs.orNil(); err != nil {
 		return nil, err
 	}
-	return services, nil
+	return docs, nil
+}
+
+// Parse is [ParseDocuments] for data that may hold only ModelServices.
+func Parse(data []byte, o Options) ([]ModelService, error) {
+	o.Kind = KindModelService
+	docs, err := ParseDocuments(data, o)
+	var services []ModelService
+	for _, doc := range docs {
+		services = append(services, *doc.Service)
+	}
+	return services, err
 }
 
 // Peek returns what the first document or patch says of itself, valid or not.
@@ -74,13 +88,29 @@ var uriScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
 // the client's machine: anything that does not start with SCHEME://.
 func IsLocalPath(uri string) bool { return uri != "" && !uriScheme.MatchString(uri) }
 
-// service decodes and validates one document.
-func (r *report) service(doc *node, o Options) ModelService {
-	var m ModelService
-	if !r.recognize(doc) {
-		return m
+// document decodes and validates one.
+func (r *report) document(doc *node, o Options) Document {
+	kind := r.recognize(doc, o)
+	if kind == "" {
+		return Document{}
 	}
 	dropClusterFields(doc)
+	if kind == KindAttachedModel {
+		return Document{Attached: new(r.attached(doc, o))}
+	}
+	return Document{Service: new(r.service(doc, o))}
+}
+
+func (r *report) attached(doc *node, o Options) (a AttachedModel) {
+	r.into(&a, doc)
+	a.Metadata.Namespace = cmp.Or(a.Metadata.Namespace, o.Namespace, defaultNamespace)
+	nilIfEmpty(reflect.ValueOf(&a))
+	a.Spec.Model.normalize()
+	r.validateAttached(a, o)
+	return a
+}
+
+func (r *report) service(doc *node, o Options) (m ModelService) {
 	r.into(&m, doc)
 	m.Metadata.Namespace = cmp.Or(m.Metadata.Namespace, o.Namespace, defaultNamespace)
 	m.normalize()
@@ -91,20 +121,31 @@ func (r *report) service(doc *node, o Options) ModelService {
 	return m
 }
 
-// recognize turns away what is not ours, whose every field would be unknown.
-func (r *report) recognize(doc *node) bool {
+// recognize returns the kind to read a document as, or "" for what is not ours, whose every field would be unknown.
+func (r *report) recognize(doc *node, o Options) string {
 	r.lines[""] = doc.line
 	if doc.kind != mapNode {
 		r.add("", "a document must be a mapping with apiVersion, kind, metadata and spec, not %s", describe(doc))
-		return false
+		return ""
+	}
+	taken := Kinds()
+	if o.Kind != "" {
+		taken = []string{o.Kind}
 	}
 	kind, version := doc.get("kind").string(), doc.get("apiVersion").string()
-	if kind != "" && version != "" && kind != KindModelService && version != APIVersion {
+	switch {
+	case slices.Contains(taken, kind):
+		return kind
+	case slices.Contains(Kinds(), kind), kind != "" && version != "" && version != APIVersion:
 		r.errs.add("kind", doc.get("kind").line, "must be %s with apiVersion %s, not %q with %q",
-			KindModelService, APIVersion, clip(kind), clip(version))
-		return false
+			strings.Join(taken, " or "), APIVersion, clip(kind), clip(version))
+		return ""
+	case kind == "" && doc.get("spec").has("service") && o.Kind == "":
+		return KindAttachedModel
+	case kind == "":
+		return taken[0]
 	}
-	return true
+	return nearest(kind, taken)
 }
 
 // dropClusterFields removes what `kubectl get -o yaml` adds to a document.
@@ -141,11 +182,14 @@ func (m *ModelService) normalize() {
 		s.PodTemplate = nil
 	}
 	for i := range s.Models {
-		model := &s.Models[i]
-		model.SHA256, model.Digest = strings.ToLower(model.SHA256), strings.ToLower(model.Digest)
-		if path.IsAbs(model.MountPath) {
-			model.MountPath = path.Clean(model.MountPath)
-		}
+		s.Models[i].normalize()
+	}
+}
+
+func (m *Model) normalize() {
+	m.SHA256, m.Digest = strings.ToLower(m.SHA256), strings.ToLower(m.Digest)
+	if path.IsAbs(m.MountPath) {
+		m.MountPath = path.Clean(m.MountPath)
 	}
 }
 

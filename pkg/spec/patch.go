@@ -9,7 +9,7 @@ import (
 
 const directive = "$patch"
 
-// Patch is a JSON merge patch (RFC 7386) for a ModelService, in which
+// Patch is a JSON merge patch (RFC 7386) for a document, in which
 // spec.models and spec.env merge by name and {name: x, $patch: delete} removes
 // an entry. The zero Patch changes nothing.
 type Patch struct {
@@ -36,7 +36,11 @@ func ParsePatch(data []byte, o Options) (Patch, error) {
 	for _, list := range []string{"models", "env"} {
 		r.takeDirectives(plain.get("spec").get(list), "spec."+list)
 	}
-	r.decode(plain, reflect.TypeFor[ModelService](), "")
+	shape := reflect.TypeFor[ModelService]()
+	if o.Kind == KindAttachedModel {
+		shape = reflect.TypeFor[AttachedModel]()
+	}
+	r.decode(plain, shape, "")
 	if err := errs.orNil(); err != nil {
 		return Patch{}, err
 	}
@@ -67,32 +71,42 @@ func (r *report) takeDirectives(list *node, path string) {
 	}
 }
 
-// Apply returns base with the patch merged in, validated. The error is an
-// [*Error], with the paths of the merged document and the lines of the patch.
+// Apply is [Patch.ApplyTo] for a ModelService.
 func (p Patch) Apply(base ModelService, o Options) (ModelService, error) {
+	doc, err := p.ApplyTo(Document{Service: &base}, o)
+	if err != nil {
+		return ModelService{}, err
+	}
+	return *doc.Service, nil
+}
+
+// ApplyTo returns base with the patch merged in, validated. The error is an
+// [*Error], with the paths of the merged document and the lines of the patch.
+func (p Patch) ApplyTo(base Document, o Options) (Document, error) {
 	var errs Error
-	base.Metadata.Namespace = cmp.Or(base.Metadata.Namespace, o.Namespace, defaultNamespace)
+	base, o.Kind = base.Clone(), base.Kind()
+	base.Metadata().Namespace = cmp.Or(base.Metadata().Namespace, o.Namespace, defaultNamespace)
 	data, err := json.Marshal(base)
 	if err != nil {
 		errs.add("", 0, "the document to patch is not valid: %v", err)
-		return ModelService{}, &errs
+		return Document{}, &errs
 	}
 	doc := fromJSON(data)
 	if p.root != nil {
 		p.keepsIdentity(base, &errs)
 		if err := errs.orNil(); err != nil {
-			return ModelService{}, err
+			return Document{}, err
 		}
 		doc = merge(doc, p.root.clone(), "")
 	}
-	m := newReport(&errs).service(doc, o)
+	merged := newReport(&errs).document(doc, o)
 	if err := errs.orNil(); err != nil {
-		return ModelService{}, err
+		return Document{}, err
 	}
-	return m, nil
+	return merged, nil
 }
 
-func (p Patch) keepsIdentity(base ModelService, errs *Error) {
+func (p Patch) keepsIdentity(base Document, errs *Error) {
 	keep := func(path string, n *node, value string) {
 		if n != nil && n.string() != value {
 			errs.add(path, n.line, "a patch cannot change this from %q", value)
@@ -102,10 +116,10 @@ func (p Patch) keepsIdentity(base ModelService, errs *Error) {
 	if meta.is(nullNode) {
 		errs.add("metadata", meta.line, "a patch cannot remove this")
 	}
-	keep("apiVersion", p.root.get("apiVersion"), base.APIVersion)
-	keep("kind", p.root.get("kind"), base.Kind)
-	keep("metadata.name", meta.get("name"), base.Metadata.Name)
-	keep("metadata.namespace", meta.get("namespace"), base.Metadata.Namespace)
+	keep("apiVersion", p.root.get("apiVersion"), APIVersion)
+	keep("kind", p.root.get("kind"), base.Kind())
+	keep("metadata.name", meta.get("name"), base.Metadata().Name)
+	keep("metadata.namespace", meta.get("namespace"), base.Metadata().Namespace)
 }
 
 // Touches reports whether the patch names a field under spec, or removes
@@ -172,7 +186,7 @@ func alternatives(path string) (string, string) {
 	switch path {
 	case "spec":
 		return "image", "build"
-	case "spec.models":
+	case "spec.models", "spec.model":
 		return "uri", "external"
 	case "spec.env":
 		return "value", "valueFrom"

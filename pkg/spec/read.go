@@ -41,7 +41,7 @@ func read(data []byte, maxBytes int, errs *Error) []*node {
 
 // documentsIn opens an array or kubectl's List, and drops the keys that only hold anchors.
 func documentsIn(n *node) []*node {
-	if kind := n.get("kind").string(); kind == "List" || kind == KindModelService+"List" {
+	if kind := n.get("kind").string(); kind == "List" || kind == KindModelService+"List" || kind == KindAttachedModel+"List" {
 		if items := n.get("items"); items.is(listNode) {
 			n = items
 		}

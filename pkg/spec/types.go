@@ -10,8 +10,9 @@ import (
 
 // The apiVersion and kind that a document starts with.
 const (
-	APIVersion       = "slipway.dev/v1"
-	KindModelService = "ModelService"
+	APIVersion        = "slipway.dev/v1"
+	KindModelService  = "ModelService"
+	KindAttachedModel = "AttachedModel"
 )
 
 // ModelService asks for code and models to be served.
@@ -72,6 +73,8 @@ type ServiceSpec struct {
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// Models are mounted read-only. MODEL_DIR names the first one's directory.
 	Models []Model `json:"models,omitempty"`
+	// MultiModel lets AttachedModels be loaded into the running server.
+	MultiModel *MultiModel `json:"multiModel,omitempty"`
 	// Route makes the service reachable from outside the cluster.
 	Route   *Route   `json:"route,omitempty"`
 	Rollout *Rollout `json:"rollout,omitempty"`

@@ -46,9 +46,16 @@ func fromJSON(data []byte) *node {
 	return n
 }
 
-func (r *report) validate(m ModelService, o Options) {
-	if data, err := json.Marshal(m); err == nil && len(data) > o.maxBytes() {
+func fits[T ModelService | AttachedModel](r *report, doc T, o Options) bool {
+	if data, err := json.Marshal(doc); err == nil && len(data) > o.maxBytes() {
 		r.errs.addDocumentLimit(r.line(""), o.maxBytes())
+		return false
+	}
+	return true
+}
+
+func (r *report) validate(m ModelService, o Options) {
+	if !fits(r, m, o) {
 		return
 	}
 	r.constant("apiVersion", m.APIVersion, APIVersion)
@@ -72,6 +79,9 @@ func (r *report) validate(m ModelService, o Options) {
 	}
 	if s.Rollout != nil {
 		r.rollout(s)
+	}
+	if s.MultiModel != nil {
+		r.multiModel(s)
 	}
 	if s.Autoscaling != nil {
 		r.autoscaling(*s.Autoscaling)

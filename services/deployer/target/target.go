@@ -3,10 +3,12 @@ package target
 
 import (
 	"context"
+	"crypto/ed25519"
 	"slices"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/multimodel"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
@@ -47,6 +49,15 @@ type Goal struct {
 	// Promoted, Revision replaces Serving as in any rollout, and has at least that share meanwhile.
 	Canary   int
 	Promoted bool
+	// Roster is set if either revision is a host. Every replica of such a revision is to hold its models, and takes no request until it does.
+	Roster *Roster
+}
+
+// Roster is a host's attached models.
+type Roster struct {
+	multimodel.Roster
+	// Key signs what is sent to the replicas. It changes only if the record is lost.
+	Key ed25519.PrivateKey
 }
 
 // Held reports whether Revision is to stay at its share.
@@ -75,8 +86,23 @@ type Report struct {
 	Problem *fault.Error
 	// Log is the end of the log of the replica that has the problem.
 	Log []string
+	// Replicas lists, if the goal has a roster, each replica of any revision that takes requests or could come to
+	// without being given the roster first. A Sync gives them a moment to load what is new, and no more.
+	Replicas []Replica
+	// RosterAhead is the version of a roster that the target holds, if that is higher than the goal's.
+	RosterAhead int64
 	// Recheck asks for another Sync after this long, even if nothing changes.
 	Recheck time.Duration
+}
+
+// Replica is how one replica of a host stands with its models.
+type Replica struct {
+	Name string
+	// Serving means that it takes requests.
+	Serving bool
+	// Status is nil if it could not be asked, and Silence then says why.
+	Status  *multimodel.Status
+	Silence string
 }
 
 // Sooner is the shorter of two waits, where 0 is for ever.

@@ -1,0 +1,44 @@
+package api
+
+import (
+	"github.com/slipway-ml/slipway/internal/multimodel"
+	"github.com/slipway-ml/slipway/pkg/spec"
+)
+
+// Attached is how an AttachedModel stands with its host.
+type Attached struct {
+	Service     string `json:"service"`
+	ServedName  string `json:"servedName"`
+	MemoryBytes int64  `json:"memoryBytes"`
+	// Loaded counts the Replicas that have this revision.
+	Loaded   int       `json:"loaded"`
+	Replicas []Replica `json:"replicas"`
+}
+
+// Replica is how a model stands on one replica of its host.
+type Replica struct {
+	Name string `json:"name"`
+	multimodel.Result
+}
+
+// MultiModel is what a host holds.
+type MultiModel struct {
+	Protocol spec.LoadProtocol `json:"protocol"`
+	// CapacityBytes and FreeBytes are absent if there is no bound.
+	CapacityBytes *int64 `json:"capacityBytes,omitempty"`
+	UsedBytes     int64  `json:"usedBytes"`
+	FreeBytes     *int64 `json:"freeBytes,omitempty"`
+	// Models is left out of the stored outcome of a request.
+	Models []Guest `json:"models,omitempty"`
+}
+
+// Guest is a model that a host has admitted, or that waits for it.
+type Guest struct {
+	Name        string           `json:"name"`
+	ServedName  string           `json:"servedName"`
+	MemoryBytes int64            `json:"memoryBytes"`
+	State       multimodel.State `json:"state"`
+}
+
+// GuestWaiting is the state of a model that has not been admitted.
+const GuestWaiting multimodel.State = "Waiting"

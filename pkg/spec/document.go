@@ -1,0 +1,62 @@
+package spec
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// Document is a document of any kind. One field is set; later releases may add more.
+type Document struct {
+	Service  *ModelService
+	Attached *AttachedModel
+}
+
+// Kinds lists the kinds of document.
+func Kinds() []string { return []string{KindModelService, KindAttachedModel} }
+
+// Kind is spelled as in the document.
+func (d Document) Kind() string {
+	if d.Attached != nil {
+		return KindAttachedModel
+	}
+	return KindModelService
+}
+
+// Metadata points into the document.
+func (d Document) Metadata() *Metadata {
+	if d.Attached != nil {
+		return &d.Attached.Metadata
+	}
+	return &d.Service.Metadata
+}
+
+// Clone returns a copy whose own fields can be set. Its lists and maps are shared.
+func (d Document) Clone() Document {
+	if d.Attached != nil {
+		return Document{Attached: new(*d.Attached)}
+	}
+	return Document{Service: new(*d.Service)}
+}
+
+// MarshalJSON writes the document itself.
+func (d Document) MarshalJSON() ([]byte, error) {
+	if d.Attached != nil {
+		return json.Marshal(d.Attached)
+	}
+	return json.Marshal(d.Service)
+}
+
+// UnmarshalJSON goes by the kind, and checks nothing else; see [ParseDocuments].
+func (d *Document) UnmarshalJSON(data []byte) error {
+	var head struct{ Kind string }
+	if err := json.Unmarshal(data, &head); err != nil {
+		return err
+	}
+	switch *d = (Document{}); head.Kind {
+	case KindModelService:
+		return json.Unmarshal(data, &d.Service)
+	case KindAttachedModel:
+		return json.Unmarshal(data, &d.Attached)
+	}
+	return fmt.Errorf("there is no kind %q", clip(head.Kind))
+}
