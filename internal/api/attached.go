@@ -28,7 +28,7 @@ type MultiModel struct {
 	CapacityBytes *int64 `json:"capacityBytes,omitempty"`
 	UsedBytes     int64  `json:"usedBytes"`
 	FreeBytes     *int64 `json:"freeBytes,omitempty"`
-	// Models is left out of the stored outcome of a request.
+	// Models is in the status of the service, and not in that of a request or of its history.
 	Models []Guest `json:"models,omitempty"`
 }
 

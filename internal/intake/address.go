@@ -50,12 +50,12 @@ func (in *Event) address(natsSubject, subject string) error {
 	}
 	in.Ref = overlay(in.Ref, events.ModelService("default", ""))
 	err := in.Ref.Validate()
-	if err == nil && in.Ref.Kind == events.KindModelService {
+	if err == nil && (in.Ref.Kind == events.KindModelService || in.Ref.Kind == events.KindAttachedModel) {
 		return nil
 	}
 	if !addressed && in.Name == events.RequestCreated {
 		// The document was all there was to go by, and its own errors say more.
-		if _, err := spec.Parse(in.Data, spec.Options{MaxBytes: -1, MaxModels: -1}); err != nil {
+		if _, err := spec.ParseDocuments(in.Data, spec.Options{MaxBytes: -1, MaxModels: -1}); err != nil {
 			return fault.Permanent(fault.InvalidDocument, "%w", err)
 		}
 	}
@@ -65,7 +65,7 @@ func (in *Event) address(natsSubject, subject string) error {
 	case err != nil:
 		return fault.Permanent(fault.InvalidEvent, "%w", err)
 	}
-	return fault.Permanent(fault.InvalidEvent, "there is no kind %q; use %s", in.Ref.Kind, events.KindModelService)
+	return fault.Permanent(fault.InvalidEvent, "there is no kind %q; use %s or %s", in.Ref.Kind, events.KindModelService, events.KindAttachedModel)
 }
 
 // overlay fills the empty parts of ref from fallback.

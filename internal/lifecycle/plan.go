@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/slipway-ml/slipway/internal/api"
@@ -19,6 +20,10 @@ func Start(tx *state.Tx, svc *state.Service, rev *revision.Revision, req *state.
 	}
 	supersede(tx, svc, fault.Superseded, fmt.Sprintf("revision %d took its place", rev.Number))
 	svc.Planned = rev.Number
+	if rev.Attached != nil {
+		svc.Attached = cmp.Or(svc.Attached, &state.Attached{})
+		svc.Attached.Host = rev.Place().Host
+	}
 	return run(tx, svc, rev, req, isNew, []events.Stage{events.StageBuild, events.StageSeed})
 }
 

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/api"
@@ -13,13 +14,20 @@ import (
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
+// KindOf spells the kind as a document does.
+func KindOf(ref events.Ref) string {
+	for _, kind := range spec.Kinds() {
+		if strings.EqualFold(kind, ref.Kind) {
+			return kind
+		}
+	}
+	return ref.Kind
+}
+
 func blankStatus(ref events.Ref) api.Status {
 	status := api.Status{
-		Namespace: ref.Namespace, Kind: ref.Kind, Name: ref.Name, Phase: api.PhaseProgressing,
+		Namespace: ref.Namespace, Kind: KindOf(ref), Name: ref.Name, Phase: api.PhaseProgressing,
 		Models: []events.Model{}, Stages: map[events.Stage]api.Stage{},
-	}
-	if ref.Kind == events.KindModelService {
-		status.Kind = spec.KindModelService
 	}
 	for _, stage := range events.Stages() {
 		status.Stages[stage] = api.Stage{State: api.StatePending}
@@ -51,6 +59,11 @@ func Status(tx *state.Tx, svc *state.Service, rev *revision.Revision) api.Status
 	if rev.Image != nil {
 		status.Image = rev.Image.Ref
 	}
+	if rev.Attached != nil {
+		status.Attached = describeAttached(tx, rev)
+	} else if rev.Document.Spec.MultiModel != nil {
+		status.MultiModel = describeHost(tx, rev)
+	}
 	for stage, reported := range rev.Stages {
 		if reported.State == api.StatePending {
 			if task := tx.Task(RevisionTask(stage, rev.Ref, rev.Number)); task != nil {
@@ -77,6 +90,9 @@ func Status(tx *state.Tx, svc *state.Service, rev *revision.Revision) api.Status
 	case rev.Number != svc.Serving && (rev.Superseded || rev.Deployed()):
 		status.Phase, status.Reason, status.Message = api.PhaseSuperseded, fault.Superseded, "a later revision took its place"
 	case rev.Number != svc.Serving:
+		if deploy := status.Stages[events.StageDeploy]; rev.Attached != nil && deploy.State == api.StateWaiting {
+			status.Reason, status.Message = deploy.Reason, deploy.Message
+		}
 	case svc.Degraded != nil:
 		status.Phase, status.Reason, status.Message = api.PhaseDegraded, svc.Degraded.Reason, svc.Degraded.Message
 	case svc.Stopped:
@@ -123,7 +139,9 @@ func checkedAgainst(m spec.Model, seeded revision.Model) string {
 func Current(tx *state.Tx, svc *state.Service) (api.Status, bool) {
 	status := serviceStatus(svc)
 	if rev := tx.Revision(svc.Ref, svc.Newest); rev != nil {
-		status = Status(tx, svc, rev)
+		if status = Status(tx, svc, rev); status.MultiModel != nil {
+			withGuests(tx, svc.Ref, status.MultiModel)
+		}
 	} else if svc.Life == state.Deleting {
 		status.Phase = api.PhaseDeleting
 	} else if Behind(svc) {
@@ -143,6 +161,7 @@ func Current(tx *state.Tx, svc *state.Service) (api.Status, bool) {
 
 // List describes a namespace's services, or with "" all of them, in order of namespace and name.
 func List(tx *state.Tx, namespace string) []api.Status {
+	tx.PrefetchSeats(namespace)
 	refs := map[events.Ref]bool{}
 	for _, svc := range tx.Services(namespace) {
 		refs[svc.Ref] = true

@@ -10,7 +10,12 @@ import (
 )
 
 // Digest covers the spec and the pins: revisions with equal digests are the same request.
-func (r *Revision) Digest() string { return Hash(r.Spec(), r.Pins) }
+func (r *Revision) Digest() string {
+	if r.Attached != nil {
+		return Hash(r.Spec(), r.Pins, r.Place())
+	}
+	return Hash(r.Spec(), r.Pins)
+}
 
 // SameSpec reports whether two revisions ask for the same, whatever that was pinned to.
 func (r *Revision) SameSpec(other *Revision) bool {
@@ -18,7 +23,7 @@ func (r *Revision) SameSpec(other *Revision) bool {
 	if a.Build == nil || a.Build.Bento == "" { // a Bento brings defaults of its own
 		a, b = a.WithDefaults(), b.WithDefaults()
 	}
-	return Hash(a) == Hash(b)
+	return Hash(a) == Hash(b) && r.Place() == other.Place()
 }
 
 // SameAccess reports whether two revisions with the same models read them, and their images, with the same credentials.
@@ -35,6 +40,9 @@ func (r *Revision) SamePod(other *Revision) bool {
 		s := r.Spec()
 		s.Image, s.Build, s.Deploy, s.Replicas, s.Autoscaling, s.Route = "", nil, nil, nil, nil, nil
 		s.Rollout = &spec.Rollout{Drain: s.Rollout.Drain, Smoke: s.Rollout.Smoke}
+		if s.MultiModel != nil {
+			s.MultiModel.Memory, s.MultiModel.Reserve = nil, nil
+		}
 		return Hash(s, r.buildKey(), r.Pins.Models, r.Pins.Sidecars)
 	}
 	return pod(r) == pod(other) && r.SameAccess(other)
@@ -75,6 +83,11 @@ func (r *Revision) ChangesFrom(old *Revision) []string {
 	note("volumes", []any{was.Volumes, was.VolumeMounts}, []any{now.Volumes, now.VolumeMounts})
 	note("sidecars", []any{was.Sidecars, old.Pins.Sidecars}, []any{now.Sidecars, r.Pins.Sidecars})
 	note("serviceAccountName", was.ServiceAccountName, now.ServiceAccountName)
+	note("multiModel", was.MultiModel, now.MultiModel)
+	note("service", old.Place().Host, r.Place().Host)
+	note("servedName", old.Place().ServedName, r.Place().ServedName)
+	note("memory", old.Place().Memory, r.Place().Memory)
+	note("framework", old.Place().Framework, r.Place().Framework)
 	note("route", was.Route, now.Route)
 	note("rollout", was.Rollout, now.Rollout)
 	note("podTemplate", was.PodTemplate, now.PodTemplate)

@@ -14,11 +14,15 @@ const (
 	DeliveryClaim spec.Delivery = "claim"
 	// DeliveryInitializer has the operator's image for the scheme fetch the model.
 	DeliveryInitializer spec.Delivery = "initializer"
+	// DeliveryServer has a host's server download an attached model.
+	DeliveryServer spec.Delivery = "server"
 )
 
 // Delivery says how a model reaches the revision's replicas. The local target serves all from its store.
 func (r *Revision) Delivery(m spec.Model) spec.Delivery {
 	switch {
+	case m.Delivery == DeliveryServer:
+		return DeliveryServer
 	case r.Defaults.Target != config.TargetKubernetes:
 		return spec.DeliveryVolume
 	case m.Scheme() == "pvc":
@@ -46,7 +50,7 @@ func (r *Revision) Baked() []spec.Model {
 // Unchecked reports whether a model has no pin, since Slipway never reads it.
 func (r *Revision) Unchecked(m spec.Model) bool {
 	delivery := r.Delivery(m)
-	return delivery == DeliveryClaim || delivery == DeliveryInitializer
+	return delivery == DeliveryClaim || delivery == DeliveryInitializer || delivery == DeliveryServer
 }
 
 // Access refers to the credentials for a model's origin. It holds no value of any Secret.

@@ -19,8 +19,10 @@ type Revision struct {
 	Number int        `json:"number"`
 	// Document is as it was sent, without defaults; see [Revision.Spec].
 	Document spec.ModelService `json:"document"`
-	Pins     Pins              `json:"pins"`
-	Defaults Defaults          `json:"defaults"`
+	// Attached is set for an AttachedModel. Document then stands for it, as a service that has its one model and nothing to run.
+	Attached *Attached `json:"attached,omitempty"`
+	Pins     Pins      `json:"pins"`
+	Defaults Defaults  `json:"defaults"`
 	// Access holds, by name, how each model's origin is read on Kubernetes.
 	Access map[string]Access `json:"access,omitempty"`
 	// Route is nil for a service that is reached only inside the cluster, and on the local target.
@@ -54,7 +56,13 @@ type Revision struct {
 }
 
 // Spec is the document's spec, with what its Bento supplies and with its defaults.
-func (r *Revision) Spec() spec.ServiceSpec { return r.Pins.Bento.under(r.Document.Spec).WithDefaults() }
+func (r *Revision) Spec() spec.ServiceSpec {
+	s := r.Pins.Bento.under(r.Document.Spec).WithDefaults()
+	if r.Attached != nil {
+		s.Models[0].Delivery = r.Attached.Delivery
+	}
+	return s
+}
 
 // Succeeded reports whether a stage has.
 func (r *Revision) Succeeded(stage events.Stage) bool {

@@ -26,6 +26,9 @@ func (l Log) Append(lines ...string) Log {
 // Clip bounds a message that will be stored or sent in an event.
 func Clip(message string) string { return clip(message, messageBytes) }
 
+// ClipLine bounds a text of which one record may hold many.
+func ClipLine(text string) string { return clip(text, logLineBytes) }
+
 func clip(text string, limit int) string {
 	if len(text) > limit {
 		text = text[:limit] + "..."

@@ -36,6 +36,11 @@ type Service struct {
 	// Operated is the place of the latest request to change Running, or of a deletion.
 	Operated Place `json:"operated,omitzero"`
 
+	// Attached is set for an AttachedModel that has been planned.
+	Attached *Attached `json:"attached,omitempty"`
+	// Cascade means that the deletion under way takes the attached models with it.
+	Cascade bool `json:"cascade,omitempty"`
+
 	// Waiters are the requests that end when Planned does, or the deletion.
 	Waiters []Waiter `json:"waiters,omitempty"`
 
@@ -65,6 +70,8 @@ type Owner struct {
 	Place   Place  `json:"place,omitzero"`
 	// Deleting means that the request is a deletion.
 	Deleting bool `json:"deleting,omitempty"`
+	// Dismissed means that the deletion of its host has taken the attached model, and the resource is to follow.
+	Dismissed bool `json:"dismissed,omitempty"`
 }
 
 // Waiter is a request that awaits its outcome.

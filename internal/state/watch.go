@@ -28,8 +28,8 @@ func (s *Store) WatchProgress(ctx context.Context, req *Request) <-chan struct{}
 	return s.changes(ctx, keys...)
 }
 
-// WatchServices calls changed when a service's record changes or its owner
-// goes, and missed whenever changes may have gone unseen, as they have at first.
+// WatchServices calls changed when a service's record or ledger changes or its
+// owner goes, and missed whenever changes may have gone unseen, as they have at first.
 func (s *Store) WatchServices(ctx context.Context, changed func(events.Ref), missed func()) {
 	notify := func(prefix string) func(string) {
 		return func(key string) {
@@ -39,6 +39,7 @@ func (s *Store) WatchServices(ctx context.Context, changed func(events.Ref), mis
 		}
 	}
 	go s.watch(ctx, servicesPrefix, notify(servicesPrefix), missed)
+	go s.watch(ctx, ledgersPrefix, notify(ledgersPrefix), missed)
 	go s.watch(ctx, ownersPrefix, notify(ownersPrefix), missed, clientv3.WithFilterPut())
 }
 

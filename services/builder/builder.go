@@ -66,6 +66,13 @@ type job struct {
 }
 
 func (b builder) build(ctx context.Context, w *stage.Work, rev *revision.Revision) (stage.Commit, error) {
+	if rev.Attached != nil {
+		w.Note("nothing to build: the model runs in its host")
+		return func(tx *state.Tx, task *state.Task) error {
+			lifecycle.Built(tx, task, revision.Image{}, true)
+			return nil
+		}, nil
+	}
 	j := &job{builder: b, work: w, rev: rev}
 	// A builder that died could not cancel the Job of the revision that this one superseded.
 	j.cancelJobs(ctx, false)

@@ -76,8 +76,10 @@ func (o *owner) prepare(ctx context.Context, w *stage.Work, rev *revision.Revisi
 			return nil
 		}, nil
 	}
-	if err := o.target.Prepare(ctx, rev); err != nil {
-		return nil, err
+	if rev.Attached == nil {
+		if err := o.target.Prepare(ctx, rev); err != nil {
+			return nil, err
+		}
 	}
 	w.Notef("rolling out revision %d", rev.Number)
 	return func(tx *state.Tx, task *state.Task) error {

@@ -39,6 +39,9 @@ type holding struct {
 	// troubledSince is when the goal was first seen not to answer, and troubledStep which goal that was.
 	troubledSince time.Time
 	troubledStep  int
+	// greeted means that a host's models have been woken since it was claimed. loadingSince is their last news while one is being loaded.
+	greeted      bool
+	loadingSince time.Time
 }
 
 func newOwner(env stage.Env, t target.Target) *owner {

@@ -21,12 +21,17 @@ const removalPoll = 250 * time.Millisecond
 // reconcile moves one service towards its goal, and records what it sees. It
 // returns when to look again even if nothing changes, or 0.
 func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, error) {
+	if ref.Kind == events.KindAttachedModel {
+		return o.attend(ctx, ref)
+	}
 	h, sighted := o.holding(ref), o.wasSighted(ref)
 	var svc *state.Service
 	var goal target.Goal
 	var holds bool
 	// revisions is read only if nothing is to run.
 	var revisions []*revision.Revision
+	var hosted *guests
+	var applicants []events.Ref
 	err := o.Store.View(ctx, func(tx *state.Tx) error {
 		svc = tx.Service(ref)
 		goal = target.Goal{Ref: ref, Order: svc.Order, Revision: tx.Revision(ref, svc.Goal), Serving: tx.Revision(ref, svc.Serving), Running: svc.Running}
@@ -37,8 +42,14 @@ func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, e
 			revisions = tx.Revisions(ref)
 		}
 		holds = h != nil && !h.claim.IsLost() && tx.Fence(h.claim) == nil
+		if applicants = lifecycle.Admissible(tx, ref); holds {
+			hosted = guestsOf(tx, goal)
+		}
 		return nil
 	})
+	if err == nil {
+		err = o.admit(ctx, applicants)
+	}
 	switch {
 	case err != nil:
 		return 0, err
@@ -67,7 +78,7 @@ func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, e
 			// There is no revision to go back to, and taking it down would stop what the other installation left serving.
 			return 0, nil
 		}
-		return o.sync(ctx, h, svc, goal)
+		return o.sync(ctx, h, svc, goal, hosted)
 	})
 	if scope.Lost(err) {
 		return 0, o.recordAway(ctx, h, svc, fault.Of(err))
@@ -75,7 +86,15 @@ func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, e
 	return again, err
 }
 
-func (o *owner) sync(ctx context.Context, h *holding, svc *state.Service, goal target.Goal) (time.Duration, error) {
+func (o *owner) sync(ctx context.Context, h *holding, svc *state.Service, goal target.Goal, hosted *guests) (time.Duration, error) {
+	if hosted != nil {
+		if hosted.ledger == nil {
+			if err := o.open(ctx, h, hosted); err != nil {
+				return 0, err
+			}
+		}
+		goal.Roster = hosted.roster()
+	}
 	report, syncErr := o.target.Sync(ctx, goal)
 	if syncErr != nil {
 		report = target.Report{Problem: fault.Of(syncErr), Wanted: 1}
@@ -92,11 +111,19 @@ func (o *owner) sync(ctx context.Context, h *holding, svc *state.Service, goal t
 		forgetAway(tx, svc)
 		again = look.record(tx, svc)
 	})
+	if hosted != nil && err == nil && syncErr == nil {
+		var poll time.Duration
+		poll, err = o.recordGuests(ctx, h, hosted, report)
+		again = target.Sooner(again, poll)
+	}
 	return target.Sooner(again, report.Recheck), cmp.Or(err, syncErr)
 }
 
 func (o *owner) remove(ctx context.Context, h *holding, svc *state.Service, gateways []string) (time.Duration, error) {
 	if gone, err := o.target.Remove(ctx, svc.Ref, svc.Order, gateways...); err != nil || !gone {
+		return removalPoll, err
+	}
+	if done, err := o.dismiss(ctx, h, svc); err != nil || !done {
 		return removalPoll, err
 	}
 	return 0, o.commit(ctx, h, svc, lifecycle.Removed)

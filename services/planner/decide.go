@@ -64,6 +64,9 @@ func (p *planner) decide(tx *state.Tx, task *state.Task) (decision, error) {
 			return d, err
 		}
 	}
+	if err := refuseForAttached(svc, req.Event); err != nil {
+		return d, err
+	}
 	if change := operations[req.Event]; change != nil {
 		err = operate(tx, &d, change, e.Data())
 		return d, err
@@ -110,25 +113,25 @@ func (p *planner) overtaken(tx *state.Tx, d *decision, data []byte) error {
 	if req.Event != events.RequestCreated {
 		return nil
 	}
-	doc, err := p.parse(svc.Ref.Namespace, data)
+	asked, err := p.draft(svc.Ref.Namespace, data)
 	if err != nil {
 		return err
 	}
-	if winner := tx.Revision(svc.Ref, svc.Planned); winner != nil && len(winner.FailedStages()) == 0 && winner.SameSpec(&revision.Revision{Document: doc}) {
+	if winner := tx.Revision(svc.Ref, svc.Planned); winner != nil && len(winner.FailedStages()) == 0 && winner.SameSpec(asked) {
 		d.commit = func(tx *state.Tx, _ int) error { return lifecycle.Rerun(tx, svc, winner, req, nil) }
 	}
 	return nil
 }
 
 func (p *planner) create(tx *state.Tx, d *decision, data []byte) error {
-	doc, err := p.parse(d.service.Ref.Namespace, data)
+	draft, err := p.draft(d.service.Ref.Namespace, data)
 	if err != nil {
 		return err
 	}
 	if d.service.Life == state.Deleting {
 		return fault.Waiting(fault.WaitingForDeletion, patience(tx, d.task.CreatedAt), "waiting for the deletion of the service to finish")
 	}
-	d.draft = &revision.Revision{Ref: d.service.Ref, Document: doc}
+	d.draft = draft
 	if planned := tx.Revision(d.service.Ref, d.service.Planned); planned != nil {
 		inherit(d.draft, planned)
 	}
@@ -141,24 +144,35 @@ func (p *planner) patch(tx *state.Tx, d *decision, data []byte) error {
 		return fault.Permanent(fault.NotFound, "no revision of %s has been planned, so there is nothing to patch; apply a whole document", d.service.Ref.Name)
 	}
 	options := p.specOptions(base.Ref.Namespace)
+	doc := base.Sent()
+	options.Kind = doc.Kind()
 	patch, err := spec.ParsePatch(data, options)
 	if err != nil {
 		return invalidDocument(err)
 	}
-	doc := base.Document
-	doc.Metadata.Labels = d.service.Labels
-	if doc, err = patch.Apply(doc, options); err != nil {
+	doc.Metadata().Labels = d.service.Labels
+	if doc, err = patch.ApplyTo(doc, options); err != nil {
 		return invalidDocument(err)
 	}
 	d.draft, d.basis = patched(base, doc, patch), base.Number
 	return nil
 }
 
-func deletion(_ *state.Tx, d *decision, data []byte) error {
-	if !json.Valid(data) {
-		return fault.Permanent(fault.InvalidRequest, "the data of request-deleted must be {}")
+func deletion(tx *state.Tx, d *decision, data []byte) error {
+	var options events.DeleteOptions
+	if json.Unmarshal(data, &options) != nil {
+		return fault.Permanent(fault.InvalidRequest, `the data of request-deleted must be {} or {"cascade": false}`)
 	}
 	svc, req := d.service, d.request
+	cascade := options.Cascade == nil || *options.Cascade
+	if !cascade {
+		if err := lifecycle.RefuseIfHosting(tx, svc); err != nil {
+			return err
+		}
+	}
+	if svc.Life == state.Present {
+		svc.Cascade = cascade
+	}
 	d.commit = func(tx *state.Tx, floor int) error { return lifecycle.Delete(tx, svc, req, floor) }
 	return nil
 }
@@ -239,15 +253,16 @@ func (p *planner) specOptions(namespace string) spec.Options {
 	return spec.Options{Namespace: namespace, MaxBytes: p.Config.Limits.DocumentBytes, MaxModels: p.Config.Limits.Models}
 }
 
-func (p *planner) parse(namespace string, data []byte) (spec.ModelService, error) {
-	docs, err := spec.Parse(data, p.specOptions(namespace))
+// draft reads the one document of a request.
+func (p *planner) draft(namespace string, data []byte) (*revision.Revision, error) {
+	docs, err := spec.ParseDocuments(data, p.specOptions(namespace))
 	if err != nil {
-		return spec.ModelService{}, invalidDocument(err)
+		return nil, invalidDocument(err)
 	}
 	if len(docs) > 1 {
-		return spec.ModelService{}, fault.Permanent(fault.InvalidDocument, "the data holds %d documents; send one event for each", len(docs))
+		return nil, fault.Permanent(fault.InvalidDocument, "the data holds %d documents; send one event for each", len(docs))
 	}
-	return docs[0], nil
+	return revision.Draft(docs[0]), nil
 }
 
 func invalidDocument(err error) error {

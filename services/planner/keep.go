@@ -10,7 +10,8 @@ import (
 
 // redraft asks for a revision's document again, with the pins that it has.
 func redraft(from *revision.Revision) *revision.Revision {
-	draft := &revision.Revision{Ref: from.Ref, Document: from.Document, Pins: from.Pins, RollbackOf: from.RollbackOf, Code: from.CodeImage()}
+	draft := revision.Draft(from.Sent())
+	draft.Pins, draft.RollbackOf, draft.Code = from.Pins, from.RollbackOf, from.CodeImage()
 	draft.Pins.Models = maps.Clone(from.Pins.Models)
 	inherit(draft, from)
 	return draft
@@ -18,8 +19,9 @@ func redraft(from *revision.Revision) *revision.Revision {
 
 // patched asks for a patched document, with the pins that the patch leaves standing. Naming
 // an input pins it anew even if its value is the same, which is how to pick up a moved tag.
-func patched(base *revision.Revision, doc spec.ModelService, patch spec.Patch) *revision.Revision {
-	draft := &revision.Revision{Ref: base.Ref, Document: doc}
+func patched(base *revision.Revision, sent spec.Document, patch spec.Patch) *revision.Revision {
+	draft := revision.Draft(sent)
+	doc := draft.Document
 	// On the local target, deploy decides whether there is an image at all.
 	if !patch.Touches("build") && !patch.Touches("image") && !patch.Touches("deploy") {
 		draft.Pins, draft.Code = base.Pins, base.CodeImage()
@@ -31,7 +33,7 @@ func patched(base *revision.Revision, doc spec.ModelService, patch spec.Patch) *
 	keepSidecars(draft, base, patch)
 	draft.Pins.Models = map[string]revision.Files{}
 	for _, m := range draft.Spec().Models {
-		if pin, ok := base.Pins.Models[m.Name]; ok && sameOrigin(m, doc, base) && !patch.Touches("models", m.Name, "uri") {
+		if pin, ok := base.Pins.Models[m.Name]; ok && sameOrigin(m, doc, base) && !patch.Touches("models", m.Name, "uri") && !patch.Touches("model", "uri") {
 			draft.Pins.Models[m.Name] = pin
 		}
 	}

@@ -21,7 +21,7 @@ func (p *planner) respectOwner(tx *state.Tx, svc *state.Service, name events.Nam
 		return nil
 	}
 	refuse := func(advice string) error {
-		return fault.Permanent(fault.OwnedByResource, "the custom resource ModelService %s/%s owns this service"+advice, svc.Ref.Namespace, svc.Ref.Name)
+		return fault.Permanent(fault.OwnedByResource, "the custom resource %[3]s %[1]s/%[2]s owns this service"+advice, svc.Ref.Namespace, svc.Ref.Name, lifecycle.KindOf(svc.Ref), svc.Ref.Kind)
 	}
 	switch {
 	case svc.Owner.Deleting:
@@ -30,9 +30,9 @@ func (p *planner) respectOwner(tx *state.Tx, svc *state.Service, name events.Nam
 		}
 		return refuse(", and is being deleted")
 	case name == events.RequestDeleted:
-		return refuse("; remove it where it is kept, or with: kubectl delete modelservice -n %[1]s %[2]s")
+		return refuse("; remove it where it is kept, or with: kubectl delete %[4]s -n %[1]s %[2]s")
 	case name == events.RequestCreated, name == events.RequestPatched:
-		return refuse("; change it where it is kept, or with: kubectl edit modelservice -n %[1]s %[2]s")
+		return refuse("; change it where it is kept, or with: kubectl edit %[4]s -n %[1]s %[2]s")
 	case name == events.RequestReplayed && tx.Task(lifecycle.PlanTask(svc.Ref, svc.Owner.Request)) != nil:
 		// Replaying a spec that could not be pinned would overtake the newer one for good.
 		return fault.Waiting(fault.WaitingForRequest, time.Second, "waiting for the custom resource's newest spec to be planned")

@@ -21,7 +21,7 @@ func TestSidecarsKeepTheirPinsUnlessAPatchNamesThem(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if pins := patched(base, base.Document, patch).Pins; (pins.Sidecars["agent"] != "") != kept || (pins.SidecarUsers["agent"] != "") != kept {
+		if pins := patched(base, base.Sent(), patch).Pins; (pins.Sidecars["agent"] != "") != kept || (pins.SidecarUsers["agent"] != "") != kept {
 			t.Errorf("%s: %+v", text, pins)
 		}
 	}

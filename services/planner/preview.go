@@ -1,11 +1,13 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -17,14 +19,14 @@ import (
 
 // Preview implements [httpapi.Planner]. It pins as a real request would, and stores nothing.
 func (p *planner) Preview(ctx context.Context, namespace string, req api.PlanRequest) (api.Plan, error) {
-	doc, err := p.parse(namespace, req.Document)
+	draft, err := p.draft(namespace, req.Document)
 	if err != nil {
 		return api.Plan{}, err
 	}
+	doc := draft.Document
 	if doc.Metadata.Namespace != namespace {
 		return api.Plan{}, fault.Permanent(fault.SubjectMismatch, "the document is for the namespace %s, not %s", doc.Metadata.Namespace, namespace)
 	}
-	draft := &revision.Revision{Ref: events.ModelService(namespace, doc.Metadata.Name), Document: doc}
 	if err := p.review(ctx, draft); err != nil {
 		return api.Plan{}, err
 	}
@@ -70,8 +72,11 @@ func (p *planner) Preview(ctx context.Context, namespace string, req api.PlanReq
 	err = p.Store.View(ctx, func(tx *state.Tx) error {
 		compare(tx, draft, &plan)
 		countOnVolume(tx, draft, plan.Models)
+		if obstacle := lifecycle.Obstacle(tx, draft); obstacle != nil {
+			plan.Notices = append(plan.Notices, "it would not be admitted yet: "+obstacle.Error())
+		}
 		_, err := hostUsers(tx, draft)
-		return err
+		return cmp.Or(err, lifecycle.KeepsGuests(tx, draft))
 	})
 	return plan, err
 }
@@ -96,7 +101,7 @@ func compare(tx *state.Tx, draft *revision.Revision, plan *api.Plan) {
 	if planned != nil {
 		plan.Changes = draft.ChangesFrom(planned)
 	}
-	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && !svc.Stopped && draft.Document.Spec.Deploys() {
+	if serving := tx.Revision(svc.Ref, svc.Serving); serving != nil && draft.Attached == nil && !svc.Stopped && draft.Document.Spec.Deploys() {
 		plan.Restart = !draft.SamePod(serving)
 		if plan.Downtime = plan.Restart && draft.Spec().Rollout.Strategy == spec.StrategyReplace; plan.Downtime {
 			plan.Notices = append(plan.Notices, "rollout.strategy is Replace, so there is downtime: every replica stops before a new one starts")

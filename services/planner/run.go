@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,8 +29,10 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 	}
 	var before decision
 	err := p.Store.View(ctx, func(tx *state.Tx) (err error) {
-		before, err = p.decide(tx, w.Task)
-		return err
+		if before, err = p.decide(tx, w.Task); err != nil || before.draft == nil {
+			return err
+		}
+		return awaitHost(tx, before.draft, w.Task)
 	})
 	if err != nil {
 		return nil, err
@@ -49,12 +52,14 @@ func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) 
 		}
 	}
 	var floor int
-	if before.draft != nil || name == events.RequestDeleted {
+	// An attached model has no objects of its own.
+	hasObjects := w.Task.ID.Ref.Kind == events.KindModelService
+	if hasObjects && (before.draft != nil || name == events.RequestDeleted) {
 		if floor, err = p.target.HighestRevision(ctx, w.Task.ID.Ref); err != nil {
 			return nil, err
 		}
 	}
-	if before.draft != nil {
+	if hasObjects && before.draft != nil {
 		if err := p.noteRival(ctx, before.draft); err != nil {
 			return nil, err
 		}
@@ -115,7 +120,7 @@ func (p *planner) revise(tx *state.Tx, d decision, rev *revision.Revision, floor
 		}
 		return p.rerun(tx, d, newest, newest.FailedStages())
 	}
-	if err := claimRoute(tx, rev); err != nil {
+	if err := cmp.Or(claimRoute(tx, rev), lifecycle.KeepsGuests(tx, rev)); err != nil {
 		return err
 	}
 	rev.Number = nextNumber(svc, rev, newest, floor)
@@ -161,6 +166,9 @@ func nextNumber(svc *state.Service, rev, newest *revision.Revision, floor int) i
 
 func (p *planner) rerun(tx *state.Tx, d decision, rev *revision.Revision, stages []events.Stage) error {
 	if len(stages) > 0 {
+		if err := lifecycle.KeepsGuests(tx, rev); err != nil {
+			return err
+		}
 		// The operator may have mended a setting since, and no pod depends on the old one. Finished stages still do.
 		was := rev.Defaults
 		rev.Defaults = p.target.Defaults(rev.Ref.Namespace)
@@ -194,7 +202,7 @@ func (p *planner) GiveUp(tx *state.Tx, task *state.Task, f *fault.Error) error {
 func isRejection(f *fault.Error) bool {
 	return f.Kind == fault.KindPermanent && slices.Contains([]fault.Reason{
 		fault.InvalidDocument, fault.InvalidRequest, fault.Forbidden, fault.Unsupported, fault.LimitExceeded, fault.NotFound, fault.InternalError,
-		fault.OwnedByResource, fault.OutOfScope,
+		fault.OwnedByResource, fault.OutOfScope, fault.ModelsAttached,
 	}, f.Reason)
 }
 

@@ -5,8 +5,10 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/config"
+	"github.com/slipway-ml/slipway/internal/multimodel"
 	"github.com/slipway-ml/slipway/internal/recipe"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/internal/transfer"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/pkg/spec"
@@ -44,8 +46,14 @@ func (p *planner) review(ctx context.Context, draft *revision.Revision) (err err
 	if draft.Defaults.Target == "" {
 		draft.Defaults = p.target.Defaults(draft.Ref.Namespace)
 	}
+	if draft.Attached != nil {
+		return p.reviewAttached(ctx, draft)
+	}
 	if draft.Notices, err = p.target.Review(draft); err != nil {
 		return err
+	}
+	if _, bounded := draft.Spec().ModelMemory(); !bounded && !multimodel.TraitsOf(draft.Spec().MultiModel.Protocol).Adapters {
+		draft.Notices = append(draft.Notices, "every attached model is admitted, since neither multiModel.memory nor a memory limit is set")
 	}
 	return p.planRoute(ctx, draft)
 }
@@ -79,7 +87,16 @@ func (p *planner) reviewBuild(draft *revision.Revision, b spec.Build) error {
 	return err
 }
 
-// ServerLog implements [httpapi.Planner].
+// ServerLog implements [httpapi.Planner]. An attached model's is that of its host.
 func (p *planner) ServerLog(ctx context.Context, ref events.Ref, tail int, follow bool, emit func(api.LogLine)) error {
+	err := p.Store.View(ctx, func(tx *state.Tx) error {
+		if attached := tx.Service(ref).Attached; attached != nil {
+			ref = events.ModelService(ref.Namespace, attached.Host)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	return p.target.Logs(ctx, ref, tail, follow, emit)
 }

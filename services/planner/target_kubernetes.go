@@ -58,6 +58,9 @@ func (t kubernetesTarget) Review(draft *revision.Revision) (notices []string, er
 	if draft.Spec().Rollout.Smoke != nil && draft.Defaults.InitImage == "" {
 		return nil, fault.Permanent(fault.Unsupported, "rollout.smoke is sent by a container of Slipway's own image; have the operator set kubernetes.initImage, or take it out")
 	}
+	if draft.Spec().MultiModel != nil && draft.Defaults.InitImage == "" {
+		return nil, fault.Permanent(fault.Unsupported, "multiModel needs a sidecar of Slipway's own image; have the operator set kubernetes.initImage")
+	}
 	for _, m := range draft.Spec().Models {
 		if err := refuseDelivery(draft, m); err != nil {
 			return nil, fault.Permanent(fault.Unsupported, "model %s: %w", m.Name, err)

@@ -55,6 +55,8 @@ var deliveries = map[spec.Delivery]func(*job, context.Context) (outcome, error){
 func (j *job) deliver(ctx context.Context) (outcome, error) {
 	deliver := (*job).toStore
 	switch {
+	case j.rev.Delivery(j.model) == revision.DeliveryServer:
+		deliver = (*job).unchecked
 	case j.rev.Defaults.Target == config.TargetKubernetes:
 		deliver = deliveries[j.rev.Delivery(j.model)]
 	case j.needsImage() && j.rev.Spec().Deploys():
