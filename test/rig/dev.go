@@ -82,7 +82,7 @@ func (d *Dev) KillAll() {
 // LogLine is a line of a process's log.
 type LogLine struct {
 	Level, Message, Namespace, Name string
-	Revision, PID                   int
+	Revision, PID, ReplicaPID       int
 }
 
 // Log returns what all processes of one kind have logged.

@@ -58,16 +58,25 @@ func Weights(t testing.TB, answer string) []byte {
 
 // Predict asks the example's server about a setosa. A host, if not empty, goes in the Host header.
 func Predict(url, host string) (string, error) {
+	return Infer(irisURL(url, "infer"), host)
+}
+
+// Infer is [Predict] for a URL that ends in a model's predict path.
+func Infer(url, host string) (string, error) {
 	return predict(&http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}, url, host)
 }
 
+func irisURL(base, endpoint string) string {
+	return strings.TrimSuffix(base, "/") + "/v2/models/iris/" + endpoint
+}
+
 // askIris posts the example's request to one of the model's endpoints.
-func askIris(client *http.Client, url, host, endpoint string) (*http.Response, error) {
+func askIris(client *http.Client, url, host string) (*http.Response, error) {
 	body, err := os.ReadFile(filepath.Join(Root(), "examples", "iris", "request.json"))
 	if err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequest(http.MethodPost, strings.TrimSuffix(url, "/")+"/v2/models/iris/"+endpoint, bytes.NewReader(body))
+	req, err := http.NewRequest(http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +85,7 @@ func askIris(client *http.Client, url, host, endpoint string) (*http.Response, e
 }
 
 func predict(client *http.Client, url, host string) (string, error) {
-	resp, err := askIris(client, url, host, "infer")
+	resp, err := askIris(client, url, host)
 	if err != nil {
 		return "", err
 	}

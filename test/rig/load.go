@@ -57,7 +57,7 @@ func StartLoad(t testing.TB, url, host string) *Load {
 				case <-ctx.Done():
 					return
 				case <-time.After(pause):
-					l.count(predict(client, url, host))
+					l.count(predict(client, irisURL(url, "infer"), host))
 				}
 			}
 		})
@@ -114,7 +114,7 @@ type Stream struct {
 func StartStream(t testing.TB, url, host string) *Stream {
 	t.Helper()
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true, ResponseHeaderTimeout: 30 * time.Second}}
-	resp, err := askIris(client, url, host, fmt.Sprint("infer_stream?repeat=", streamEvents))
+	resp, err := askIris(client, irisURL(url, fmt.Sprint("infer_stream?repeat=", streamEvents)), host)
 	if err != nil {
 		t.Fatal(err)
 	}
