@@ -90,8 +90,8 @@ type ModelPlan struct {
 
 // Export is a revision as a document with every input pinned.
 type Export struct {
-	Revision int               `json:"revision"`
-	Document spec.ModelService `json:"document"`
+	Revision int           `json:"revision"`
+	Document spec.Document `json:"document"`
 	// Notices say what could not be pinned, and what the other installation needs.
 	Notices []string `json:"notices,omitempty"`
 }

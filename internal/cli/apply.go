@@ -18,7 +18,8 @@ func (a *app) applyCommand() *cobra.Command {
 
 Local paths are relative to the document's file, and only what the server lacks
 is uploaded. All documents are checked before any is sent; then they run at the
-same time. Ctrl-C and --timeout end the wait, not the work.`,
+same time, a host being sent before its attached models.
+Ctrl-C and --timeout end the wait, not the work.`,
 		Example: `  slipway apply -f service.yaml
 
   # Every document in a directory, with one status a line
@@ -48,7 +49,7 @@ same time. Ctrl-C and --timeout end the wait, not the work.`,
 func creations(docs []documents.Packed) []request {
 	requests := make([]request, len(docs))
 	for i, doc := range docs {
-		requests[i] = request{ref: doc.Ref(), event: events.RequestCreated, data: doc.Service, uploads: doc.Uploads}
+		requests[i] = request{named: named{ref: doc.Ref()}, event: events.RequestCreated, host: doc.Host(), data: doc.Body(), uploads: doc.Uploads}
 		if doc.File.Path != "" {
 			requests[i].file = doc.File.Name
 		}

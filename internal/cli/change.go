@@ -21,11 +21,7 @@ default is the latest revision that was ever Ready, the newest excepted.`,
 			if err := atLeastOne(cmd, "to"); err != nil {
 				return err
 			}
-			c, ref, err := a.service(args[0])
-			if err != nil {
-				return err
-			}
-			return a.perform(cmd.Context(), c, wait, request{ref: ref, event: events.RequestRolledBack, data: options})
+			return a.ask(cmd.Context(), args[0], wait, request{event: events.RequestRolledBack, data: options})
 		},
 	}
 	cmd.Flags().IntVar(&options.To, "to", 0, "the `REVISION` to return to; see slipway history")
@@ -35,21 +31,20 @@ default is the latest revision that was ever Ready, the newest excepted.`,
 
 func (a *app) deleteCommand() *cobra.Command {
 	var wait waiting
+	var cascade bool
 	cmd := &cobra.Command{
-		Use:               "delete NAME",
-		Short:             "Remove a service, and wait until it is gone",
-		Long:              "Remove a service, and wait until it is gone. It is no error if the service does not exist.",
-		Example:           "  slipway delete iris\n  slipway delete iris -n team-a --no-wait",
+		Use:   "delete NAME",
+		Short: "Remove a service or an attached model, and wait until it is gone",
+		Long: `Remove a service or an attached model, and wait until it is gone. It is no error
+if it does not exist. A host that has models attached needs --cascade.`,
+		Example:           "  slipway delete iris\n  slipway delete iris -n team-a --no-wait\n  slipway delete zoo --cascade",
 		Args:              oneName,
 		ValidArgsFunction: a.completeServices,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.service(args[0])
-			if err != nil {
-				return err
-			}
-			return a.perform(cmd.Context(), c, wait, request{ref: ref, event: events.RequestDeleted, quiet: true})
+			return a.ask(cmd.Context(), args[0], wait, request{event: events.RequestDeleted, data: events.DeleteOptions{Cascade: &cascade}, quiet: true})
 		},
 	}
+	cmd.Flags().BoolVar(&cascade, "cascade", false, "also delete the models that are attached to the service")
 	wait.register(cmd)
 	return cmd
 }

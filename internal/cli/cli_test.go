@@ -95,7 +95,7 @@ func TestMistakesInTheCommandLineExit2(t *testing.T) {
 		"set iris":                            "nothing to set",
 		"set iris --env DEBUG":                "K=V",
 		"set iris --env A=1 --env A=2":        "twice",
-		"set iris --model https://host/m?a=b": "NAME=URI",
+		"set iris --model a=./a --model https://host/m?a=b": "NAME=URI",
 	} {
 		t.Run(line, func(t *testing.T) {
 			if r := run(t, "", strings.Fields(line)...).expect(t, exitBadInput, want); r.out != "" {

@@ -46,7 +46,12 @@ func (a *app) completeServices(cmd *cobra.Command, args []string, prefix string)
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	kind := prefix[:strings.Index(prefix, "/")+1]
-	return a.completeFrom(cmd.Context(), a.scope(false), prefix, func(s api.Status) string { return kind + s.Name })
+	return a.completeFrom(cmd.Context(), a.scope(false), prefix, func(s api.Status) string {
+		if kind != "" && !strings.EqualFold(kind, s.Kind+"/") {
+			return ""
+		}
+		return kind + s.Name
+	})
 }
 
 func (a *app) completeNamespaces(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {

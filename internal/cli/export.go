@@ -23,7 +23,7 @@ Another installation that applies it builds nothing, and serves the same bytes.`
 			if err := atLeastOne(cmd, "revision"); err != nil {
 				return err
 			}
-			c, ref, err := a.service(args[0])
+			c, ref, err := a.service(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

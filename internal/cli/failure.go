@@ -80,7 +80,7 @@ func (a *app) failureText(status api.Status, logs map[events.Stage][]string, fil
 
 // nextStep is replay if the cause may pass, a new document if it lies there, and both if it may be either.
 func (a *app) nextStep(ref events.Ref, reason fault.Reason, file string) string {
-	replay := a.commandLine(ref.Namespace, "replay", ref.Name)
+	replay := a.commandFor(ref, "replay")
 	apply := a.commandLine(ref.Namespace, "apply", "-f", cmp.Or(file, "FILE"))
 	switch reason {
 	case fault.SourceUnavailable, fault.RegistryUnavailable, fault.ClusterUnavailable, fault.Unavailable, fault.EngineUnavailable,

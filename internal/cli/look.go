@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,13 +14,14 @@ import (
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cli/display"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 func (a *app) listCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use:               "list",
-		Short:             "List services",
+		Short:             "List services and attached models",
 		Example:           "  slipway list\n  slipway list -A -o json",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -38,21 +40,31 @@ func (a *app) listCommand() *cobra.Command {
 				fmt.Fprintf(a.errs, "No services%s.\n", inScope(a.scope(all)))
 				return nil
 			}
-			rows := [][]string{{"NAMESPACE", "NAME", "PHASE", "REVISION", "SERVING", "URL", "REASON"}}
-			for _, s := range services {
-				rows = append(rows, []string{
-					s.Namespace, s.Name, string(s.Phase), number(s.Revision), number(s.ServingRevision),
-					cmp.Or(s.URL, s.Address), string(s.Reason),
-				})
-			}
-			for i := 0; !all && i < len(rows); i++ {
-				rows[i] = rows[i][1:]
-			}
-			return printTable(a.out, rows)
+			return printTable(a.out, listRows(services, all))
 		},
 	}
 	cmd.Flags().BoolVarP(&all, "all-namespaces", "A", false, "list every namespace")
 	return cmd
+}
+
+// listRows has a column for the kind only if not all are services.
+func listRows(services []api.Status, withNamespace bool) [][]string {
+	withKind := slices.ContainsFunc(services, func(s api.Status) bool { return s.Kind != spec.KindModelService })
+	rows := [][]string{{"NAMESPACE", "KIND", "NAME", "PHASE", "REVISION", "SERVING", "URL", "REASON"}}
+	for _, s := range services {
+		rows = append(rows, []string{
+			s.Namespace, s.Kind, s.Name, string(s.Phase), number(s.Revision), number(s.ServingRevision), cmp.Or(s.URL, s.Address), string(s.Reason),
+		})
+	}
+	for i := range rows {
+		if !withKind {
+			rows[i] = slices.Delete(rows[i], 1, 2)
+		}
+		if !withNamespace {
+			rows[i] = rows[i][1:]
+		}
+	}
+	return rows
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -63,7 +75,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Args:              oneName,
 		ValidArgsFunction: a.completeServices,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.service(args[0])
+			c, ref, err := a.service(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -83,6 +95,9 @@ func (a *app) statusCommand() *cobra.Command {
 func (a *app) statusText(s api.Status) string {
 	var text, stages fields
 	text.add("Name", s.Name)
+	if s.Kind != spec.KindModelService {
+		text.add("Kind", s.Kind)
+	}
 	text.add("Namespace", s.Namespace)
 	text.add("Phase", string(s.Phase))
 	text.add("Reason", because(s.Reason, s.Message))
@@ -97,6 +112,8 @@ func (a *app) statusText(s api.Status) string {
 		text.add("Address", s.Address)
 	}
 	text.add("Image", s.Image)
+	text.addAttached(s.Attached)
+	text.addHost(s.MultiModel)
 	for _, m := range s.Models {
 		line := fmt.Sprintf("%s: %s, %s", m.Name, display.Count(m.Files, "file"), display.Bytes(m.Bytes))
 		if m.Verified != "" {
@@ -131,7 +148,7 @@ func (a *app) historyCommand() *cobra.Command {
 		Args:              oneName,
 		ValidArgsFunction: a.completeServices,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.service(args[0])
+			c, ref, err := a.service(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

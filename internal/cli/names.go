@@ -10,9 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-ml/slipway/internal/api"
-	"github.com/slipway-ml/slipway/internal/client"
 	"github.com/slipway-ml/slipway/pkg/events"
-	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 const defaultNamespace = "default"
@@ -27,28 +25,6 @@ func oneName(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// ref reads [KIND/]NAME.
-func (a *app) ref(arg string) (events.Ref, error) {
-	ref := events.ModelService(cmp.Or(a.namespace, defaultNamespace), arg)
-	if kind, name, ok := strings.Cut(arg, "/"); ok {
-		if !strings.EqualFold(kind, events.KindModelService) {
-			return ref, badInputf("%q is not a kind: write NAME or %s/NAME, and give the namespace with -n", kind, spec.KindModelService)
-		}
-		ref.Name = name
-	}
-	return ref, BadInput(ref.Validate())
-}
-
-// service reads [KIND/]NAME and finds the server.
-func (a *app) service(arg string) (*client.Client, events.Ref, error) {
-	ref, err := a.ref(arg)
-	if err != nil {
-		return nil, ref, err
-	}
-	c, err := a.connect()
-	return c, ref, err
-}
-
 // scope is the namespace that a listing covers; empty is all of them.
 func (a *app) scope(all bool) string {
 	if all {
@@ -61,12 +37,25 @@ func refOf(s api.Status) events.Ref {
 	return events.Ref{Namespace: s.Namespace, Kind: strings.ToLower(s.Kind), Name: s.Name}
 }
 
-// shown is how messages name a service.
+// shown is how messages name a service or an attached model.
 func shown(ref events.Ref) string {
-	if ref.Namespace == defaultNamespace {
-		return ref.Name
+	name := ref.Name
+	if ref.Namespace != defaultNamespace {
+		name = ref.Namespace + "/" + name
 	}
-	return ref.Namespace + "/" + ref.Name
+	if ref.Kind == events.KindAttachedModel {
+		return "model " + name
+	}
+	return name
+}
+
+// commandFor spells a command about ref. A model has its kind, since a service of its name would come first.
+func (a *app) commandFor(ref events.Ref, command string, flags ...string) string {
+	name := ref.Name
+	if ref.Kind != events.KindModelService {
+		name = ref.Kind + "/" + name
+	}
+	return a.commandLine(ref.Namespace, append([]string{command, name}, flags...)...)
 }
 
 // commandLine spells a command that reaches the same namespace and server as this one.

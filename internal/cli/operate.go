@@ -19,11 +19,7 @@ func (a *app) oneRequest(cmd *cobra.Command, event events.Name) *cobra.Command {
 	var wait waiting
 	cmd.Args, cmd.ValidArgsFunction = oneName, a.completeServices
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, ref, err := a.service(args[0])
-		if err != nil {
-			return err
-		}
-		return a.perform(cmd.Context(), c, wait, request{ref: ref, event: event})
+		return a.ask(cmd.Context(), args[0], wait, request{event: event})
 	}
 	wait.register(cmd)
 	return cmd
@@ -74,11 +70,7 @@ revision, and holds until the document's replicas changes.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.service(args[0])
-			if err != nil {
-				return err
-			}
-			return a.perform(cmd.Context(), c, wait, request{ref: ref, event: events.RequestScaled, data: events.ScaleOptions{Replicas: &replicas}})
+			return a.ask(cmd.Context(), args[0], wait, request{event: events.RequestScaled, data: events.ScaleOptions{Replicas: &replicas}})
 		},
 	}
 	cmd.Flags().Int32Var(&replicas, "replicas", 0, "the number `N` of replicas")
@@ -91,7 +83,8 @@ func (a *app) stopCommand() *cobra.Command {
 		Use:   "stop (NAME... | -l SELECTOR)",
 		Short: "Take a service's replicas down, and keep all else",
 		Long: `Take a service's replicas down, which frees their GPUs, and wait until they are
-gone. Its route and weights stay. It makes no revision, and holds until start.`,
+gone. Its route and weights stay. It makes no revision, and holds until start.
+An attached model is unloaded, which frees its memory.`,
 		Example: "  slipway stop iris\n  slipway stop -l env=staging -A",
 	}, events.RequestStopped)
 }
@@ -127,11 +120,11 @@ func (a *app) selecting(cmd *cobra.Command, event events.Name) *cobra.Command {
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		refs, err := a.selected(cmd.Context(), which, args)
+		names, err := a.selected(cmd.Context(), which, args)
 		if err != nil {
 			return err
 		}
-		if len(refs) == 0 {
+		if len(names) == 0 {
 			fmt.Fprintf(a.errs, "No service%s matches %s.\n", inScope(a.scope(which.all)), which.selector)
 			return nil
 		}
@@ -140,8 +133,8 @@ func (a *app) selecting(cmd *cobra.Command, event events.Name) *cobra.Command {
 			return err
 		}
 		var requests []request
-		for _, ref := range refs {
-			requests = append(requests, request{ref: ref, event: event})
+		for _, n := range names {
+			requests = append(requests, request{named: n, event: event})
 		}
 		s := a.open(c)
 		defer s.close()
@@ -154,18 +147,18 @@ func (a *app) selecting(cmd *cobra.Command, event events.Name) *cobra.Command {
 	return cmd
 }
 
-func (a *app) selected(ctx context.Context, which selection, names []string) (refs []events.Ref, err error) {
-	for _, name := range names {
-		ref, err := a.ref(name)
+func (a *app) selected(ctx context.Context, which selection, args []string) (names []named, err error) {
+	for _, arg := range args {
+		n, err := a.name(arg)
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(refs, ref) {
-			refs = append(refs, ref)
+		if !slices.Contains(names, n) {
+			names = append(names, n)
 		}
 	}
-	if len(names) > 0 {
-		return refs, nil
+	if len(args) > 0 {
+		return names, nil
 	}
 	selector, err := labels.Parse(which.selector)
 	if err != nil || selector.Empty() {
@@ -180,8 +173,8 @@ func (a *app) selected(ctx context.Context, which selection, names []string) (re
 		// One that runs nothing, and is not about to, has nothing to stop or start.
 		runs := s.ServingRevision > 0 && s.Phase != api.PhaseDeleting || s.Phase == api.PhaseProgressing
 		if runs && selector.Matches(labels.Set(s.Labels)) {
-			refs = append(refs, refOf(s))
+			names = append(names, named{ref: refOf(s)})
 		}
 	}
-	return refs, err
+	return names, err
 }

@@ -46,7 +46,7 @@ no file. It exits 1 if an input cannot be reached.`,
 }
 
 func (s *session) plan(ctx context.Context, doc documents.Packed) error {
-	encoded, err := json.Marshal(doc.Service)
+	encoded, err := json.Marshal(doc.Body())
 	if err != nil {
 		return err
 	}

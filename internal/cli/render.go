@@ -49,7 +49,11 @@ can know is a placeholder, such as a digest of zeros, so their pods cannot run.`
 			// Nothing is printed unless all can be, since what reads a pipe does not see the exit code.
 			var all []*kube.Object
 			for _, doc := range docs {
-				objects, notices, err := a.render(cmd.Context(), cfg, doc.Service)
+				if doc.Service == nil {
+					fmt.Fprintf(a.errs, "%s: skipped: an attached model makes no object of its own\n", shown(doc.Ref()))
+					continue
+				}
+				objects, notices, err := a.render(cmd.Context(), cfg, *doc.Service)
 				if err != nil {
 					return badInputf("%s: %s: %w", doc.File.Name, shown(doc.Ref()), withReason(err))
 				}
@@ -76,6 +80,9 @@ func validForRendering(cfg config.Config) error {
 }
 
 func (a *app) printObjects(objects []*kube.Object) error {
+	if len(objects) == 0 {
+		return nil
+	}
 	var texts []string
 	encode, separator := func(v any) (string, error) {
 		text, err := yaml.Marshal(v)

@@ -18,7 +18,7 @@ type stages = map[events.Stage]api.Stage
 func TestProgressPrintsEachChangeOnce(t *testing.T) {
 	var errs strings.Builder
 	s := (&app{terminal: &errs}).open(new(client.Client))
-	track := newTracker(s, request{ref: events.ModelService("default", "iris")})
+	track := newTracker(s, request{named: named{ref: events.ModelService("default", "iris")}})
 	done, running := api.Stage{State: api.StateSucceeded}, api.Stage{State: api.StateRunning, Attempts: 1}
 	cached := api.Stage{State: api.StateSucceeded, Cached: true}
 	retrying := api.Stage{State: api.StateRunning, Attempts: 2, Reason: fault.SourceUnavailable, Message: "it said \x1b[2Jno\a"}

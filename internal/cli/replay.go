@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/client"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 // replaysAtOnce spares an origin that has just come back.
@@ -47,11 +48,7 @@ whose newest revision failed.`,
 			if o.failed {
 				return a.replayFailed(cmd.Context(), o)
 			}
-			c, ref, err := a.service(args[0])
-			if err != nil {
-				return err
-			}
-			return a.perform(cmd.Context(), c, o.wait, o.request(ref))
+			return a.ask(cmd.Context(), args[0], o.wait, o.request(named{}))
 		},
 	}
 	o.wait.register(cmd)
@@ -83,8 +80,8 @@ func (o *replayOptions) check(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (o replayOptions) request(ref events.Ref) request {
-	return request{ref: ref, event: events.RequestReplayed, data: events.ReplayOptions{Stage: o.stage.stage}, quiet: o.failed}
+func (o replayOptions) request(n named) request {
+	return request{named: n, event: events.RequestReplayed, data: events.ReplayOptions{Stage: o.stage.stage}, quiet: o.failed}
 }
 
 func (o replayOptions) selects(s api.Status, now time.Time) bool {
@@ -128,6 +125,10 @@ func (a *app) replayFailed(ctx context.Context, o replayOptions) error {
 
 func (s *session) replayEach(ctx context.Context, o replayOptions, services []api.Status) error {
 	s.paceFor(len(services))
+	// Services go first, or models that wait for a failed host could take every turn.
+	slices.SortStableFunc(services, func(a, b api.Status) int {
+		return slices.Index(spec.Kinds(), a.Kind) - slices.Index(spec.Kinds(), b.Kind)
+	})
 	codes := make([]int, len(services))
 	var group errgroup.Group
 	group.SetLimit(replaysAtOnce)
@@ -139,7 +140,7 @@ func (s *session) replayEach(ctx context.Context, o replayOptions, services []ap
 				codes[i] = exitNoAnswer
 				return nil
 			}
-			end := s.run(ctx, o.wait, o.request(ref))
+			end := s.run(ctx, o.wait, o.request(named{ref: ref}), nil)
 			codes[i] = end.code
 			return s.result(end.status, shown(ref)+": "+outcomeText(end))
 		})

@@ -41,7 +41,9 @@ func (w *waiting) register(cmd *cobra.Command) {
 
 // request is one thing to ask of the server.
 type request struct {
-	ref     events.Ref
+	named
+	// host is set for the document of an attached model.
+	host    events.Ref
 	event   events.Name
 	data    any
 	uploads []documents.Upload
@@ -74,9 +76,13 @@ func (s *session) runAll(ctx context.Context, w waiting, requests []request) ([]
 	}
 	s.paceFor(len(requests))
 	endings := make([]ending, len(requests))
+	hosts := hostsOf(requests)
 	var wg sync.WaitGroup
 	for i, r := range requests {
-		wg.Go(func() { endings[i] = s.run(ctx, w, r) })
+		wg.Go(func() {
+			endings[i] = s.run(ctx, w, r, hosts)
+			hosts.ended(r.ref, endings[i].code)
+		})
 	}
 	wg.Wait()
 	if errors.Is(context.Cause(ctx), errOvertaken) {
@@ -93,17 +99,29 @@ func (s *session) runAll(ctx context.Context, w waiting, requests []request) ([]
 }
 
 // run takes one request from its uploads to its outcome, and tells the user of all but the result.
-func (s *session) run(ctx context.Context, w waiting, r request) ending {
+func (s *session) run(ctx context.Context, w waiting, r request, hosts hosts) ending {
 	if err := s.sendFiles(ctx, r.ref, r.uploads); err != nil {
 		return s.unaccepted(ctx, r, err, "it was not submitted")
 	}
-	waitCtx := ctx
+	hosts.awaitTurn(ctx, r)
+	waitCtx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	if w.timeout > 0 {
 		var cancel context.CancelFunc
-		waitCtx, cancel = context.WithTimeout(ctx, w.timeout)
+		waitCtx, cancel = context.WithTimeout(waitCtx, w.timeout)
 		defer cancel()
 	}
+	var ref events.Ref
+	err := s.client.Persist(waitCtx, func(func()) (err error) {
+		ref, err = r.resolve(waitCtx, s.client)
+		return err
+	})
+	if err != nil {
+		return s.unaccepted(waitCtx, r, err, "it was not submitted")
+	}
+	r.ref = ref
 	receipt, err := s.client.Submit(waitCtx, r.ref, r.event, r.data)
+	hosts.sent(r.ref)
 	if err != nil {
 		return s.unaccepted(waitCtx, r, err, "if the server got the request, the work goes on\n"+s.watchAdvice(r.ref))
 	}
@@ -112,12 +130,18 @@ func (s *session) run(ctx context.Context, w waiting, r request) ending {
 		return ending{status: receipt.Status}
 	}
 
-	track := newTracker(s, r)
-	status, err := s.client.Await(waitCtx, receipt, track.update)
+	track, follow := newTracker(s, r), hosts.follow(r, giveUp)
+	status, err := s.client.Await(waitCtx, receipt, func(u api.Update) {
+		track.update(u)
+		follow(u)
+	})
 	track.close()
 	switch {
 	case err == nil:
 		return s.conclude(ctx, r, status)
+	case errors.Is(context.Cause(waitCtx), errHostFailed):
+		s.board.Printf("%s: %v; it is accepted, and loads once %s is ready", shown(r.ref), errHostFailed, r.host.Name)
+		return ending{status: status, code: exitFailed}
 	case waitCtx.Err() != nil:
 		s.stopped(waitCtx, r.ref, "the work goes on\n"+s.watchAdvice(r.ref))
 		return ending{status: status, code: exitNoAnswer}
@@ -130,7 +154,7 @@ func (s *session) run(ctx context.Context, w waiting, r request) ending {
 // unaccepted ends a request for which the server gave no status, with one that says why.
 func (s *session) unaccepted(ctx context.Context, r request, err error, ifStopped string) ending {
 	end := ending{code: exitNoAnswer, status: api.Status{
-		Namespace: r.ref.Namespace, Kind: spec.KindModelService, Name: r.ref.Name, Phase: api.PhaseFailed,
+		Namespace: r.ref.Namespace, Kind: spec.KindOf(r.ref.Kind), Name: r.ref.Name, Phase: api.PhaseFailed,
 		Reason: fault.Of(err).Reason, Message: err.Error(), Models: []events.Model{}, Stages: map[events.Stage]api.Stage{},
 	}}
 	if ctx.Err() != nil {
@@ -160,8 +184,8 @@ func (s *session) stopped(ctx context.Context, ref events.Ref, consequence strin
 
 func (a *app) watchAdvice(ref events.Ref) string {
 	var advice fields
-	advice.add("Check", a.commandLine(ref.Namespace, "status", ref.Name))
-	advice.add("Watch", a.commandLine(ref.Namespace, "events", ref.Name, "--follow"))
+	advice.add("Check", a.commandFor(ref, "status"))
+	advice.add("Watch", a.commandFor(ref, "events", "--follow"))
 	return advice.indented()
 }
 
@@ -174,12 +198,15 @@ func (s *session) conclude(ctx context.Context, r request, status api.Status) en
 		end.result = cmp.Or(status.URL, status.Address)
 		if outcome == events.ServiceStopped && (status.ServingRevision == status.Revision || status.CanaryPercent > 0) {
 			state = "stopped, with no replicas"
+			if status.Attached != nil {
+				state = "stopped, and unloaded"
+			}
 		} else if outcome == events.ServiceStopped {
 			state, end.result = "built and seeded, and stopped there", status.Image
 		}
 		if status.Phase == api.PhaseCanary {
 			state = fmt.Sprintf("a canary, with %d%% of the traffic; next: %s, or %s", status.CanaryPercent,
-				s.commandLine(r.ref.Namespace, "promote", r.ref.Name), s.commandLine(r.ref.Namespace, "rollback", r.ref.Name))
+				s.commandFor(r.ref, "promote"), s.commandFor(r.ref, "rollback"))
 		}
 		news := fmt.Sprintf("revision %d is %s", status.Revision, state)
 		if !status.Request.Changed && slices.Contains([]events.Name{events.RequestCreated, events.RequestPatched, events.RequestRolledBack}, r.event) {
@@ -193,6 +220,7 @@ func (s *session) conclude(ctx context.Context, r request, status api.Status) en
 		if status.Revision == 0 {
 			end.result = name + " does not exist, so there is nothing to delete"
 		}
+		s.tellOfNamesake(ctx, r.named)
 	case events.StageFailed:
 		s.board.Printf("%s", s.failureText(status, s.lastLines(ctx, status), r.file))
 		end.code = exitFailed
@@ -207,4 +235,16 @@ func (s *session) conclude(ctx context.Context, r request, status api.Status) en
 		end.code = exitFailed
 	}
 	return end
+}
+
+// tellOfNamesake follows the deletion of a service by a bare name, which from now on means something else.
+func (s *session) tellOfNamesake(ctx context.Context, n named) {
+	if !n.bare || n.ref == n.namesake() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	if _, err := s.client.Status(ctx, n.namesake()); err == nil {
+		s.board.Printf("An attached model named %s remains; to delete that too, run: %s", n.ref.Name, s.commandFor(n.namesake(), "delete"))
+	}
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
+var errModelFlag = errors.New("--model takes NAME=URI, such as weights=./model")
+
 // removed is a field that a merge patch takes away.
 type removed struct{}
 
@@ -29,12 +31,14 @@ type patch struct {
 		Image  string       `json:"image,omitempty"`
 		Build  *removed     `json:"build,omitempty"`
 		Models []modelPatch `json:"models,omitempty"`
-		Env    []envPatch   `json:"env,omitempty"`
+		// Model is an attached model's, which has nothing else.
+		Model *modelPatch `json:"model,omitempty"`
+		Env   []envPatch  `json:"env,omitempty"`
 	} `json:"spec"`
 }
 
 type modelPatch struct {
-	Name     string  `json:"name"`
+	Name     string  `json:"name,omitempty"`
 	URI      string  `json:"uri"`
 	External removed `json:"external"`
 	SHA256   removed `json:"sha256"`
@@ -52,12 +56,14 @@ func (a *app) setCommand() *cobra.Command {
 	var image string
 	var models, env []string
 	cmd := &cobra.Command{
-		Use:   "set NAME [--model NAME=URI] [--image REF] [--env K=V]",
+		Use:   "set NAME [--model [NAME=]URI] [--image REF] [--env K=V]",
 		Short: "Change a service's weights, image or environment",
 		Long: `Change a service's weights, image or environment, and wait for the outcome.
-All else keeps its pins, so new weights build no image.`,
+All else keeps its pins, so new weights build no image.
+An attached model takes only --model, for which a URI alone will do.`,
 		Example: `  slipway set iris --model weights=https://models.example.com/iris/v2.json
   slipway set iris --model weights=./out/model
+  slipway set attachedmodel/petals --model ./out/petals
   slipway set iris --image registry.example.com/iris:v2 --env LOG_LEVEL=debug`,
 		Args:              oneName,
 		ValidArgsFunction: a.completeServices,
@@ -69,8 +75,11 @@ All else keeps its pins, so new weights build no image.`,
 			if err != nil {
 				return BadInput(err)
 			}
-			c, ref, err := a.service(args[0])
+			c, ref, err := a.service(cmd.Context(), args[0])
 			if err != nil {
+				return err
+			}
+			if err := p.suits(ref); err != nil {
 				return err
 			}
 			if err := checkModelNames(cmd.Context(), c, ref, p.Spec.Models); err != nil {
@@ -80,7 +89,10 @@ All else keeps its pins, so new weights build no image.`,
 			if err != nil {
 				return err
 			}
-			return a.perform(cmd.Context(), c, wait, request{ref: ref, event: events.RequestPatched, data: p, uploads: uploads})
+			if ref.Kind == events.KindAttachedModel {
+				p.Spec.Model, p.Spec.Models = &modelPatch{URI: p.Spec.Models[0].URI}, nil
+			}
+			return a.perform(cmd.Context(), c, wait, request{named: named{ref: ref}, event: events.RequestPatched, data: p, uploads: uploads})
 		},
 	}
 	flags := cmd.Flags()
@@ -100,9 +112,12 @@ func newPatch(image string, models, env []string) (patch, error) {
 		p.Spec.Image, p.Spec.Build = image, &removed{}
 	}
 	for _, arg := range models {
-		name, uri, _ := strings.Cut(arg, "=")
-		if name == "" || uri == "" || strings.Contains(name, "/") {
-			return p, errors.New("--model takes NAME=URI, such as weights=./model")
+		name, uri, hasName := strings.Cut(arg, "=")
+		if !hasName || strings.Contains(name, "/") {
+			name, uri, hasName = "", arg, false // a URI alone, whose query may have a "="
+		}
+		if uri == "" || name == "" && (hasName || len(models) > 1) {
+			return p, errModelFlag
 		}
 		if slices.ContainsFunc(p.Spec.Models, func(m modelPatch) bool { return m.Name == name }) {
 			return p, fmt.Errorf("--model names %s twice", name)
@@ -120,6 +135,21 @@ func newPatch(image string, models, env []string) (patch, error) {
 		p.Spec.Env = append(p.Spec.Env, envPatch{Name: name, Value: value})
 	}
 	return p, nil
+}
+
+// suits refuses what the kind has no place for.
+func (p patch) suits(ref events.Ref) error {
+	switch s := p.Spec; {
+	case ref.Kind != events.KindAttachedModel:
+		if len(s.Models) > 0 && s.Models[0].Name == "" {
+			return badInputf("%w; a URI alone is for an attached model, and %s is none", errModelFlag, shown(ref))
+		}
+	case s.Image != "" || len(s.Env) > 0:
+		return badInputf("%s is attached, so it has no image or environment; set those of its host", shown(ref))
+	case len(s.Models) > 1:
+		return badInputf("%s is one model; give --model once", shown(ref))
+	}
+	return nil
 }
 
 // checkModelNames refuses a mistyped name, which as a patch would add a model and leave the old weights serving.
@@ -141,7 +171,7 @@ func checkModelNames(ctx context.Context, c *client.Client, ref events.Ref, mode
 			names = append(names, m.Name)
 		}
 		for _, m := range models {
-			if !slices.Contains(names, m.Name) {
+			if m.Name != "" && !slices.Contains(names, m.Name) {
 				return badInputf("%s has no model %q (it has %s); to add one, apply a document",
 					shown(ref), m.Name, cmp.Or(strings.Join(names, ", "), "none"))
 			}
@@ -167,9 +197,9 @@ func packModels(ctx context.Context, c *client.Client, models []modelPatch) ([]d
 			return bundle, BadInput(err)
 		})
 		if err != nil {
-			return nil, fmt.Errorf("--model %s: %w", m.Name, err)
+			return nil, fmt.Errorf("--model %s: %w", cmp.Or(m.Name, m.URI), err)
 		}
-		u := documents.Upload{Model: m.Name, Bundle: bundle}
+		u := documents.Upload{Model: cmp.Or(m.Name, m.URI), Bundle: bundle}
 		models[i].URI, uploads = u.URI(), append(uploads, u)
 	}
 	return uploads, nil

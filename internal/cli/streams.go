@@ -26,15 +26,30 @@ func (a *app) eventsCommand() *cobra.Command {
 		Args:              oneName,
 		ValidArgsFunction: a.completeServices,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.service(args[0])
-			if err != nil {
-				return err
-			}
-			return endOfStream(cmd.Context(), follow, c.Events(cmd.Context(), ref, follow, a.printEvent))
+			return endOfStream(cmd.Context(), follow, a.printEvents(cmd.Context(), args[0], follow))
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing events as they happen")
 	return cmd
+}
+
+func (a *app) printEvents(ctx context.Context, arg string, follow bool) error {
+	c, n, err := a.reachNamed(arg)
+	if err != nil {
+		return err
+	}
+	ref, err := n.resolve(ctx, c)
+	if err != nil {
+		return err
+	}
+	err = c.Events(ctx, ref, follow, a.printEvent)
+	// A model that is deleted has no status to be found by, and still has its events.
+	if n.bare && unseen(err) {
+		if ofModel := c.Events(ctx, n.namesake(), follow, a.printEvent); !unseen(ofModel) {
+			return ofModel
+		}
+	}
+	return err
 }
 
 func (a *app) printEvent(raw json.RawMessage) error {
@@ -78,7 +93,7 @@ func (a *app) logsCommand() *cobra.Command {
 			if err := atLeastOne(cmd, "tail", "revision"); err != nil {
 				return err
 			}
-			c, ref, err := a.service(args[0])
+			c, ref, err := a.service(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

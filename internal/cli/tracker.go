@@ -50,6 +50,9 @@ func (t *tracker) status(status api.Status) {
 		t.session.notice("Notice: " + notice)
 	}
 	for _, name := range events.Stages() {
+		if name == events.StageBuild && t.request.ref.Kind == events.KindAttachedModel {
+			continue // it has no image
+		}
 		t.stage(name, status)
 	}
 }

@@ -47,11 +47,11 @@ func (s *session) upload(ctx context.Context, doc documents.Packed, separator st
 	if err := s.sendFiles(ctx, doc.Ref(), doc.Uploads); err != nil {
 		return err
 	}
-	text, err := yaml.Marshal(doc.Service)
+	text, err := yaml.Marshal(doc.Body())
 	if err != nil {
 		return err
 	}
-	return s.result(doc.Service, separator+strings.TrimSuffix(string(text), "\n"))
+	return s.result(doc.Body(), separator+strings.TrimSuffix(string(text), "\n"))
 }
 
 // sendFiles sends what the server lacks of a service's local paths.

@@ -47,7 +47,7 @@ func (a *app) printValid(doc documents.Document) error {
 			Namespace string `json:"namespace"`
 			Kind      string `json:"kind"`
 			Name      string `json:"name"`
-		}{doc.File.Name, ref.Namespace, doc.Service.Kind, ref.Name})
+		}{doc.File.Name, ref.Namespace, doc.Kind(), ref.Name})
 	}
 	_, err := fmt.Fprintf(a.out, "%s: %s is valid\n", doc.File.Name, shown(ref))
 	return err

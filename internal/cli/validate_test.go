@@ -43,7 +43,7 @@ func TestValidateNamesTheFileAndLineOfEveryProblem(t *testing.T) {
 
 	r := run(t, "", "validate", "-n", "team-b", "-f", "typo.yaml", "-f", "twice.yaml", "-f", "app").expect(t, exitBadInput,
 		"typo.yaml:7: spec.replica", "replicas",
-		"twice.yaml:12: service team-b/same appears twice; it is also at twice.yaml:4",
+		"twice.yaml:12: ModelService team-b/same appears twice; it is also at twice.yaml:4",
 		`app/iris.yaml:3: metadata.namespace: "team-a" disagrees with -n team-b`,
 		"app/iris.yaml:5: spec.build.context", "is not a directory",
 		"app/iris.yaml:9: spec.models[0].uri", "app/weights.bin: no such file")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -116,7 +117,8 @@ func (w *watcher) apply(ctx context.Context) {
 		}
 		w.board.Printf("Watching for changes. Ctrl-C ends.")
 		for i := range endings {
-			w.stream(ctx, packed[i].Ref())
+			// An attached model's log is its host's, which is streamed once.
+			w.stream(ctx, cmp.Or(packed[i].Host(), packed[i].Ref()))
 		}
 	})
 }
@@ -141,7 +143,7 @@ func contentOf(docs []documents.Packed, err error) string {
 	var content []byte
 	for i := 0; err == nil && i < len(docs); i++ {
 		var encoded []byte
-		encoded, err = json.Marshal(docs[i].Service)
+		encoded, err = json.Marshal(docs[i].Body())
 		content = append(content, encoded...)
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package spec
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 )
 
 // Document is a document of any kind. One field is set; later releases may add more.
@@ -13,6 +14,16 @@ type Document struct {
 
 // Kinds lists the kinds of document.
 func Kinds() []string { return []string{KindModelService, KindAttachedModel} }
+
+// KindOf spells a kind, given in any case, as a document does. One that it does not know comes back as it is.
+func KindOf(kind string) string {
+	for _, known := range Kinds() {
+		if strings.EqualFold(known, kind) {
+			return known
+		}
+	}
+	return kind
+}
 
 // Kind is spelled as in the document.
 func (d Document) Kind() string {

@@ -89,9 +89,29 @@ func (p *planner) learnDigests(ctx context.Context, rev *revision.Revision) erro
 
 // pinnedDocument asks for exactly what a revision has. artifacts is the repository of its namespace's uploads.
 func pinnedDocument(rev *revision.Revision, artifacts string) api.Export {
-	export := api.Export{Revision: rev.Number, Document: rev.Document}
+	export := api.Export{Revision: rev.Number, Document: rev.Sent()}
 	notice := func(format string, args ...any) {
 		export.Notices = append(export.Notices, fmt.Sprintf(format, args...))
+	}
+	pinned := func(i int, m spec.Model) spec.Model {
+		switch {
+		case rev.Delivery(m) == revision.DeliveryServer:
+			notice("model %s is not pinned, since its host downloads it for itself", m.Name)
+			return m
+		case rev.Unchecked(m):
+			notice("model %s is not pinned, since Slipway never reads %s:// files", m.Name, m.Scheme())
+			return m
+		case namesRef(m):
+			notice("model %s keeps its branch or tag, which its layout names; if that moves, its digest fails the revision", m.Name)
+		}
+		return pinnedModel(m, rev.Models[i], artifacts)
+	}
+	if a := export.Document.Attached; a != nil {
+		// The other installation chooses its own delivery.
+		m := pinned(0, rev.Spec().Models[0])
+		m.Name, m.Delivery, m.MountPath = a.Spec.Model.Name, a.Spec.Model.Delivery, ""
+		a.Spec.Model = m
+		return export
 	}
 	s := rev.Spec()
 	s.Deploy = nil
@@ -106,16 +126,9 @@ func pinnedDocument(rev *revision.Revision, artifacts string) api.Export {
 			"for this registry and namespace; for an export that runs anywhere, apply with deploy: false where an engine is set up")
 	}
 	for i, m := range s.Models {
-		if rev.Unchecked(m) {
-			notice("model %s is not pinned, since Slipway never reads %s:// files", m.Name, m.Scheme())
-			continue
-		}
-		if namesRef(m) {
-			notice("model %s keeps its branch or tag, which its layout names; if that moves, its digest fails the revision", m.Name)
-		}
-		s.Models[i] = pinnedModel(m, rev.Models[i], artifacts)
+		s.Models[i] = pinned(i, m)
 	}
-	export.Document.Spec = s
+	export.Document.Service.Spec = s
 	return export
 }
 

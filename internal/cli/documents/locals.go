@@ -27,6 +27,13 @@ type Local struct {
 
 // Locals lists the document's local paths.
 func (d Document) Locals() []Local {
+	if d.Attached != nil {
+		m := d.Attached.WithDefaults().Model
+		if !spec.IsLocalPath(m.URI) {
+			return nil
+		}
+		return []Local{{Path: d.resolve(m.URI), Model: &m, field: d.at("spec", "model", "uri") + ": spec.model.uri"}}
+	}
 	var locals []Local
 	s := d.Service.Spec
 	if s.Build != nil && spec.IsLocalPath(s.Build.Context) {
@@ -78,6 +85,9 @@ type Packed struct {
 	Uploads []Upload
 }
 
+// Body is the document itself.
+func (p Packed) Body() spec.Document { return p.Document.Document }
+
 // Close removes what was unpacked. The uploads cannot be sent afterwards.
 func (p Packed) Close() {
 	for _, u := range p.Uploads {
@@ -86,42 +96,52 @@ func (p Packed) Close() {
 }
 
 // Pack reads a document's local paths and writes their URIs in their place. A
-// context leaves out the models, the document's file and private, so that a
-// change to those builds no image. The caller closes the result.
+// context leaves out the models, also those that its file attaches, the file and
+// private, so that a change to those builds no image. The caller closes the result.
 func Pack(ctx context.Context, d Document, private string, limits config.Limits) (Packed, error) {
 	locals := d.Locals()
-	leaveOut := slices.DeleteFunc([]string{d.File.Path, private}, func(path string) bool { return path == "" })
+	leaveOut := slices.DeleteFunc(append([]string{d.File.Path, private}, d.guests...), func(path string) bool { return path == "" })
 	for _, local := range locals {
 		if local.Model != nil {
 			leaveOut = append(leaveOut, local.Path)
 		}
 	}
 	packed := Packed{Document: d}
-	s := &packed.Service.Spec
-	s.Models = slices.Clone(s.Models)
+	packed.Document.Document = d.Clone()
 	for _, local := range locals {
-		u, err := local.scan(ctx, d.Service.Spec.Build, leaveOut, limits)
+		u, err := local.scan(ctx, d, leaveOut, limits)
 		if err != nil {
 			packed.Close()
 			return Packed{}, fmt.Errorf("%s: %w", local.field, err)
 		}
 		packed.Uploads = append(packed.Uploads, u)
-		if local.Model == nil {
-			s.Build = new(*s.Build)
-			s.Build.Context = u.URI()
-		} else {
-			s.Models[slices.IndexFunc(s.Models, func(m spec.Model) bool { return m.Name == u.Model })].URI = u.URI()
-		}
+		packed.point(u)
 	}
 	return packed, nil
 }
 
-func (l Local) scan(ctx context.Context, build *spec.Build, leaveOut []string, limits config.Limits) (Upload, error) {
+// point writes an upload's URI in the place of its path.
+func (p Packed) point(u Upload) {
+	if p.Attached != nil {
+		p.Attached.Spec.Model.URI = u.URI()
+		return
+	}
+	s := &p.Service.Spec
+	if u.Model == "" {
+		s.Build = new(*s.Build)
+		s.Build.Context = u.URI()
+		return
+	}
+	s.Models = slices.Clone(s.Models)
+	s.Models[slices.IndexFunc(s.Models, func(m spec.Model) bool { return m.Name == u.Model })].URI = u.URI()
+}
+
+func (l Local) scan(ctx context.Context, d Document, leaveOut []string, limits config.Limits) (Upload, error) {
 	if l.Model != nil {
 		bundle, err := upload.ScanModel(l.Path, l.Model.Include, l.Model.Exclude, limits)
 		return Upload{Model: l.Model.Name, Bundle: bundle}, err
 	}
-	rules := upload.RulesOf(build)
+	rules := upload.RulesOf(d.Service.Spec.Build)
 	// An archive goes up as a tree too, so that only its changed files are sent.
 	if info, err := os.Stat(l.Path); err == nil && !info.IsDir() {
 		bundle, err := snapshot.Unpack(ctx, l.Path, rules, limits)

@@ -3,6 +3,7 @@ package documents
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -13,14 +14,24 @@ import (
 
 // Document is a valid document whose local paths exist.
 type Document struct {
-	Service spec.ModelService
-	File    File
-	root    *yaml.Node
+	spec.Document
+	File File
+	root *yaml.Node
+	// guests are the local paths of the models that the same file attaches to this service.
+	guests []string
 }
 
-// Ref names the document's service.
+// Ref names the document's service or attached model.
 func (d Document) Ref() events.Ref {
-	return events.ModelService(d.Service.Metadata.Namespace, d.Service.Metadata.Name)
+	return events.Ref{Namespace: d.Metadata().Namespace, Kind: strings.ToLower(d.Kind()), Name: d.Metadata().Name}
+}
+
+// Host is the service that an attached model names. It is zero for a service.
+func (d Document) Host() events.Ref {
+	if d.Attached == nil {
+		return events.Ref{}
+	}
+	return events.ModelService(d.Metadata().Namespace, d.Attached.Spec.Service)
 }
 
 // Parse validates every document and reports all problems, each as FILE:LINE.
@@ -37,7 +48,7 @@ func Parse(files []File, namespace string, limits config.Limits) ([]Document, er
 		for _, doc := range found {
 			ref, here := doc.Ref(), doc.at("metadata", "name")
 			if there, twice := first[ref]; twice {
-				errs = append(errs, fmt.Errorf("%s: service %s/%s appears twice; it is also at %s", here, ref.Namespace, ref.Name, there))
+				errs = append(errs, fmt.Errorf("%s: %s %s/%s appears twice; it is also at %s", here, doc.Kind(), ref.Namespace, ref.Name, there))
 			} else {
 				first[ref] = here
 			}
@@ -60,17 +71,24 @@ func Parse(files []File, namespace string, limits config.Limits) ([]Document, er
 }
 
 func parseFile(file File, options spec.Options) ([]Document, error) {
-	services, err := spec.Parse(file.Data, options)
+	parsed, err := spec.ParseDocuments(file.Data, options)
 	if err != nil {
 		return nil, located(file.Name, err)
 	}
 	roots, _ := outline(file.Data) // without them, messages name no line
-	docs := make([]Document, len(services))
-	for i, service := range services {
-		docs[i] = Document{Service: service, File: file}
-		if len(roots) == len(services) {
+	docs := make([]Document, len(parsed))
+	guests := map[events.Ref][]string{}
+	for i, doc := range parsed {
+		docs[i] = Document{Document: doc, File: file}
+		if len(roots) == len(parsed) {
 			docs[i].root = roots[i]
 		}
+		for _, local := range docs[i].Locals() {
+			guests[docs[i].Host()] = append(guests[docs[i].Host()], local.Path)
+		}
+	}
+	for i, doc := range docs {
+		docs[i].guests = guests[doc.Ref()]
 	}
 	return docs, nil
 }

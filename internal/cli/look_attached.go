@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/cli/display"
+)
+
+// addAttached says where an attached model is, and how it stands on each replica.
+func (f *fields) addAttached(a *api.Attached) {
+	if a == nil {
+		return
+	}
+	f.add("Host", a.Service)
+	f.add("Served as", a.ServedName)
+	if a.MemoryBytes > 0 {
+		f.add("Memory", display.Bytes(a.MemoryBytes))
+	}
+	if len(a.Replicas) == 0 {
+		f.add("Loaded", "on no replica")
+		return
+	}
+	var replicas fields
+	for _, r := range a.Replicas {
+		replicas.add(r.Name, strings.TrimSuffix(string(r.State)+": "+display.OneLine(because(r.Reason, r.Message)), ": "))
+	}
+	f.add("Loaded", fmt.Sprintf("%d of %s\n%s", a.Loaded, display.Count(len(a.Replicas), "replica"), replicas))
+}
+
+// addHost says what a host holds, and what room is left.
+func (f *fields) addHost(m *api.MultiModel) {
+	if m == nil {
+		return
+	}
+	f.add("Protocol", string(m.Protocol))
+	memory := display.Bytes(m.UsedBytes) + " used, with no bound"
+	if m.CapacityBytes != nil && m.FreeBytes != nil {
+		memory = fmt.Sprintf("%s used, %s free, of %s", display.Bytes(m.UsedBytes), display.Bytes(*m.FreeBytes), display.Bytes(*m.CapacityBytes))
+	}
+	f.add("Memory", memory)
+	var guests fields
+	for _, g := range m.Models {
+		line := string(g.State)
+		if g.MemoryBytes > 0 {
+			line += ", " + display.Bytes(g.MemoryBytes)
+		}
+		if g.ServedName != g.Name {
+			line += ", served as " + g.ServedName
+		}
+		guests.add(g.Name, line)
+	}
+	f.add("Attached", display.Count(len(m.Models), "model")+"\n"+guests.String())
+}
