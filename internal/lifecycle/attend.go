@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/multimodel"
+	"github.com/slipway-ml/slipway/internal/multimodel/protocol"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -135,7 +136,7 @@ func (g guest) ask(seat *state.Seat) (changed bool) {
 func entryOf(h host, rev *revision.Revision, attempt string) multimodel.Entry {
 	place := rev.Place()
 	e := multimodel.Entry{ServedName: place.ServedName, Attempt: attempt}
-	if multimodel.TraitsOf(h.protocol()).Downloads {
+	if protocol.TraitsOf(h.protocol()).Downloads {
 		e.URI, e.Framework = rev.Spec().Models[0].URI, place.Framework
 		e.Memory = resource.NewQuantity(max(place.Memory, 0), resource.BinarySI).String()
 	} else {
@@ -233,7 +234,7 @@ func (g guest) settle(h host, goal *revision.Revision, seat *state.Seat) {
 		g.tx.PutSeat(h.Ref.Namespace, seat)
 		g.tx.PutLedger(h.Ref, ledger)
 	}
-	traits := multimodel.TraitsOf(h.protocol())
+	traits := protocol.TraitsOf(h.protocol())
 	if traits.Downloads && g.svc.RollingOut() {
 		goal.Models[0].Verified = events.VerifiedNone // it may have been seeded before its host was known
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/slipway-ml/slipway/internal/fault"
-	"github.com/slipway-ml/slipway/internal/multimodel"
+	"github.com/slipway-ml/slipway/internal/multimodel/protocol"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -132,8 +132,8 @@ func Admissible(tx *state.Tx, ref events.Ref) (models []events.Ref) {
 
 // Suits refuses an attached model that a host with this spec could never load, or not count.
 func Suits(rev *revision.Revision, hostSpec spec.ServiceSpec) error {
-	place, m, protocol := rev.Place(), rev.Spec().Models[0], hostSpec.MultiModel.Protocol
-	traits := multimodel.TraitsOf(protocol)
+	place, m, p := rev.Place(), rev.Spec().Models[0], hostSpec.MultiModel.Protocol
+	traits := protocol.TraitsOf(p)
 	_, bounded := hostSpec.ModelMemory()
 	var problem string
 	switch {
@@ -152,7 +152,7 @@ func Suits(rev *revision.Revision, hostSpec spec.ServiceSpec) error {
 	if problem == "" {
 		return nil
 	}
-	return fault.Permanent(fault.InvalidDocument, "the host %s has the protocol %s, which %s", place.Host, protocol, problem)
+	return fault.Permanent(fault.InvalidDocument, "the host %s has the protocol %s, which %s", place.Host, p, problem)
 }
 
 // KeepsGuests refuses a revision of a service that could not hold the models which it has admitted.

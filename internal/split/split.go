@@ -39,9 +39,6 @@ type Proxy struct {
 	forwarder      *Forwarder
 	share          Share
 	percent        atomic.Int64
-	stopping       atomic.Bool
-	// open is held for reading by each request: a server's Shutdown does not wait for upgraded connections.
-	open sync.RWMutex
 }
 
 // New checks the configuration.
@@ -95,20 +92,7 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
 	}
 
 	p.cfg.Log.Printf("listening on %s; the canary gets %d%%", listener.Addr(), p.percent.Load())
-	server := NewServer(p.serve, p.cfg.Log)
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	p.stopping.Store(true)
-	time.Sleep(lingerTime)
-	err := server.Shutdown(running)
-	p.open.Lock()
-	defer p.open.Unlock()
-	return err
+	return Serve(ctx, listener, p.serve, lingerTime, p.cfg.Log)
 }
 
 func repeat(ctx context.Context, do func(context.Context)) {
@@ -133,11 +117,6 @@ func (p *Proxy) rereadPercent(context.Context) {
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, req *http.Request) {
-	p.open.RLock()
-	defer p.open.RUnlock()
-	if p.stopping.Load() && req.Header.Get("Upgrade") == "" {
-		w.Header().Set("Connection", "close")
-	}
 	sides := []*side{p.stable, p.canary}
 	if p.share.Next(int(p.percent.Load())) {
 		sides = []*side{p.canary, p.stable}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/lifecycle"
-	"github.com/slipway-ml/slipway/internal/multimodel"
+	"github.com/slipway-ml/slipway/internal/multimodel/protocol"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -45,7 +45,7 @@ func (p *planner) reviewAttached(ctx context.Context, draft *revision.Revision) 
 	a, m := draft.Attached, draft.Document.Spec.Models[0]
 	mounted := draft.Defaults.StoreClaim != "" && (host == nil || host.Defaults.StoreClaim == draft.Defaults.StoreClaim)
 	switch {
-	case host != nil && multimodel.TraitsOf(host.Spec().MultiModel.Protocol).Downloads:
+	case host != nil && protocol.TraitsOf(host.Spec().MultiModel.Protocol).Downloads:
 		a.Delivery = revision.DeliveryServer
 		draft.Notices = []string{"the host downloads the model for itself, with its own credentials, unchecked and unpinned"}
 	case m.Scheme() == "pvc" || p.Config.Kubernetes.Initializers[m.Scheme()] != "":

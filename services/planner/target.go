@@ -5,7 +5,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/config"
-	"github.com/slipway-ml/slipway/internal/multimodel"
+	"github.com/slipway-ml/slipway/internal/multimodel/protocol"
 	"github.com/slipway-ml/slipway/internal/recipe"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -52,7 +52,7 @@ func (p *planner) review(ctx context.Context, draft *revision.Revision) (err err
 	if draft.Notices, err = p.target.Review(draft); err != nil {
 		return err
 	}
-	if _, bounded := draft.Spec().ModelMemory(); !bounded && !multimodel.TraitsOf(draft.Spec().MultiModel.Protocol).Adapters {
+	if _, bounded := draft.Spec().ModelMemory(); !bounded && !protocol.TraitsOf(draft.Spec().MultiModel.Protocol).Adapters {
 		draft.Notices = append(draft.Notices, "every attached model is admitted, since neither multiModel.memory nor a memory limit is set")
 	}
 	return p.planRoute(ctx, draft)

@@ -1,4 +1,5 @@
 // Command server serves the Iris model over the Open Inference Protocol (v2, REST).
+// With $MODEL_REPOSITORY it also loads and unloads the models of that directory, as the repository extension asks.
 package main
 
 import (
@@ -18,18 +19,20 @@ import (
 func main() {
 	dir := flag.String("model", os.Getenv("MODEL_DIR"), "the `directory` that holds weights.json")
 	flag.Parse()
-	if err := run(*dir); err != nil {
+	if err := run(*dir, os.Getenv("MODEL_REPOSITORY")); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(dir string) error {
-	if dir == "" {
-		return errors.New("no model: pass --model DIR")
+func run(dir, repositoryDir string) error {
+	if dir == "" && repositoryDir == "" {
+		return errors.New("no model: pass --model DIR, or set MODEL_REPOSITORY")
 	}
-	m, err := loadModel(dir)
-	if err != nil {
-		return err
+	models := newRepository(repositoryDir)
+	if dir != "" {
+		if err := models.load(modelName, dir); err != nil {
+			return err
+		}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -38,8 +41,8 @@ func run(dir string) error {
 	if err != nil {
 		return err
 	}
-	log.Printf("serving %s %v on %s", modelName, m.Classes, listener.Addr())
-	return serve(ctx, listener, newHandler(m))
+	log.Printf("serving %s on %s", models, listener.Addr())
+	return serve(ctx, listener, newHandler(models))
 }
 
 // serve runs until ctx ends, then lets the requests in flight finish.

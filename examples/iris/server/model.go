@@ -14,6 +14,7 @@ const features = 4
 
 // model is a softmax regression: class c scores Bias[c] + Weights[c]·x.
 type model struct {
+	name    string
 	Classes []string    `json:"classes"`
 	Weights [][]float64 `json:"weights"`
 	Bias    []float64   `json:"bias"`

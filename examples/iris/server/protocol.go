@@ -41,7 +41,7 @@ type inferResponse struct {
 
 type object = map[string]any
 
-func newHandler(m model) http.Handler {
+func newHandler(models *repository) http.Handler {
 	mux := http.NewServeMux()
 	route := func(method, path string, handler http.HandlerFunc) {
 		mux.HandleFunc(method+" "+path, handler)
@@ -53,23 +53,36 @@ func newHandler(m model) http.Handler {
 	get := func(path string, body object) {
 		route(http.MethodGet, path, func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, body) })
 	}
-	const modelPath = "/v2/models/" + modelName
-	get("/v2", object{"name": "iris-server", "version": "1", "extensions": []string{}})
+	extensions := []string{}
+	if models.dir != "" {
+		extensions = append(extensions, "model_repository")
+		route(http.MethodPost, "/v2/repository/index", models.serveIndex)
+		route(http.MethodPost, "/v2/repository/models/{name}/load", models.serveLoad)
+		route(http.MethodPost, "/v2/repository/models/{name}/unload", models.serveUnload)
+	}
+	get("/v2", object{"name": "iris-server", "version": "1", "extensions": extensions})
 	get("/v2/health/live", object{"live": true})
 	get("/v2/health/ready", object{"ready": true})
-	get(modelPath+"/ready", object{"name": modelName, "ready": true})
-	get(modelPath, object{
-		"name":     modelName,
+	const modelPath = "/v2/models/{name}"
+	route(http.MethodGet, modelPath, models.with(model.serveMetadata))
+	route(http.MethodGet, modelPath+"/ready", models.with(model.serveReady))
+	route(http.MethodPost, modelPath+"/infer", models.with(model.serveInfer))
+	route(http.MethodPost, modelPath+"/infer_stream", models.with(model.serveStream))
+	mux.HandleFunc("/", models.serveNotFound)
+	return mux
+}
+
+func (m model) serveReady(w http.ResponseWriter, _ *http.Request) {
+	reply(w, http.StatusOK, object{"name": m.name, "ready": true})
+}
+
+func (m model) serveMetadata(w http.ResponseWriter, _ *http.Request) {
+	reply(w, http.StatusOK, object{
+		"name":     m.name,
 		"platform": "softmax_regression",
 		"inputs":   []tensor{{Name: "measurements", Datatype: "FP32", Shape: []int{-1, features}}},
 		"outputs":  m.outputs(-1, nil, nil),
 	})
-	route(http.MethodPost, modelPath+"/infer", m.serveInfer)
-	route(http.MethodPost, modelPath+"/infer_stream", m.serveStream)
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		reply(w, http.StatusNotFound, object{"error": fmt.Sprintf("nothing at %s; the model is at %s", r.URL.Path, modelPath)})
-	})
-	return mux
 }
 
 func (m model) outputs(rows int, species, probabilities any) []tensor {
@@ -136,7 +149,7 @@ func (m model) infer(body io.Reader) (inferResponse, error) {
 		species, probabilities = append(species, class), append(probabilities, p...)
 	}
 	outputs, err := choose(m.outputs(len(species), species, probabilities), request.Outputs)
-	return inferResponse{ModelName: modelName, ID: request.ID, Outputs: outputs}, err
+	return inferResponse{ModelName: m.name, ID: request.ID, Outputs: outputs}, err
 }
 
 // measurements returns the one input's values, row by row. The input may have any name.

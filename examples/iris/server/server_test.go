@@ -36,7 +36,7 @@ func weightsDir(t *testing.T, content string) string {
 
 func call(m model, method, path, body string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	newHandler(m).ServeHTTP(w, httptest.NewRequest(method, path, strings.NewReader(body)))
+	newHandler(&repository{models: map[string]model{modelName: m}}).ServeHTTP(w, httptest.NewRequest(method, path, strings.NewReader(body)))
 	return w
 }
 
@@ -110,7 +110,7 @@ func TestBadWeightsStopTheServer(t *testing.T) {
 		weightsDir(t, "{}"): "two or more classes",
 		weightsDir(t, `{"classes":["a","b"],"weights":[[1],[2]],"bias":[0,0]}`): "4 weights",
 	} {
-		if err := run(dir); err == nil || !strings.Contains(err.Error(), want) {
+		if err := run(dir, ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
