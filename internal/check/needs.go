@@ -166,6 +166,9 @@ func (n *needs) deployer() {
 	}
 	n.routes()
 	n.diagnosis()
+	// For hosts of attached models.
+	n.need(manage, on("configmaps"), n.served...)
+	n.need("get create", on("pods/proxy"), n.served...)
 	n.need("watch", on("pods"), n.served...)
 	n.need("list delete", on("jobs.batch"), n.served...)
 	n.need("get", on("persistentvolumeclaims"), n.served...)

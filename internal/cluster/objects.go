@@ -34,6 +34,8 @@ var (
 	Budgets     = schema.GroupVersionResource{Group: "policy", Version: "v1", Resource: "poddisruptionbudgets"}
 	Autoscalers = schema.GroupVersionResource{Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"}
 	Pods        = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+	// ConfigMaps are only a host's, so no other service needs the right to them.
+	ConfigMaps = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
 )
 
 // ObjectName is the name of each of the service's lasting objects.

@@ -18,6 +18,9 @@ import (
 // fails, it ends with an api.FetchReport as its termination message.
 const SmokeContainer = "slipway-smoke"
 
+// AgentContainer names the sidecar that loads a host's attached models.
+const AgentContainer = "slipway-agent"
+
 // Placed returns a pod that has nothing but the placement. It shares no memory with it.
 func Placed(p spec.Placement) corev1.PodSpec {
 	pod := corev1.PodSpec{

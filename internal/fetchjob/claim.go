@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -16,8 +17,35 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/job"
 	"github.com/slipway-ml/slipway/internal/revision"
+	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/pkg/kube"
 )
+
+// annotationHost, with a host's name after it, keeps an unbound claim for pods that are yet to come.
+const annotationHost = "host.slipway.dev/"
+
+// Reserve sees that the store claim is there for the pods of a host.
+func (r *Runner) Reserve(ctx context.Context, rev *revision.Revision, out Output) error {
+	claim, err := r.claimFor(ctx, rev, 0, out)
+	if err != nil || !neverBound(claim) {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "true"}}}`, annotationHost+rev.Ref.Name)
+	if err := r.cluster.ClaimsIn(claim.Namespace).Patch(ctx, claim.Name, patch); err != nil {
+		return cluster.Unavailable(err)
+	}
+	return nil
+}
+
+// reservedBesides reports whether a host other than the service has reserved the claim.
+func reservedBesides(claim *corev1.PersistentVolumeClaim, ref events.Ref) bool {
+	for key := range claim.Annotations {
+		if host, ok := strings.CutPrefix(key, annotationHost); ok && events.ModelService(claim.Namespace, host) != ref {
+			return true
+		}
+	}
+	return false
+}
 
 // claimFor returns the revision's store claim once it has the size that is needed. It
 // never waits for a claim to be bound, which some are only when a pod uses them.
@@ -104,9 +132,9 @@ func (r *Runner) expand(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	return nil
 }
 
-// dropUnboundClaim removes a claim that Slipway made, if it holds nothing and no Job waits for it.
-func (r *Runner) dropUnboundClaim(ctx context.Context, namespace string) error {
-	store := r.config.Kubernetes.Store
+// dropUnboundClaim removes a claim that Slipway made, if it holds nothing and no Job or other host waits for it.
+func (r *Runner) dropUnboundClaim(ctx context.Context, deleted events.Ref) error {
+	namespace, store := deleted.Namespace, r.config.Kubernetes.Store
 	if store.StorageClass == "" {
 		return nil
 	}
@@ -114,7 +142,7 @@ func (r *Runner) dropUnboundClaim(ctx context.Context, namespace string) error {
 	if err != nil {
 		return cluster.Unavailable(err)
 	}
-	if claim == nil || !neverBound(claim) {
+	if claim == nil || !neverBound(claim) || reservedBesides(claim, deleted) {
 		return nil
 	}
 	jobs, err := r.cluster.JobsIn(namespace).List(ctx, roleSeed.Selector())

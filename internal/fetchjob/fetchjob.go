@@ -95,7 +95,7 @@ func (r *Runner) Cancel(ctx context.Context, ref events.Ref, revision int) error
 	if err := r.jobs.RemoveAll(ctx, ref.Namespace, job.Of(ref, 0)); err != nil {
 		return err
 	}
-	return r.dropUnboundClaim(ctx, ref.Namespace)
+	return r.dropUnboundClaim(ctx, ref)
 }
 
 // fetch runs a `slipway fetch` that needs no store.

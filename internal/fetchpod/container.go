@@ -43,7 +43,15 @@ func Slipway(name string, defaults revision.Defaults, args ...string) (corev1.Co
 // Fetch returns a container that runs `slipway fetch` with the arguments, and adds
 // to the pod the volumes and labels that it needs. No other container sees its Secrets.
 func Fetch(pod *corev1.PodTemplateSpec, name string, defaults revision.Defaults, access revision.Access, args ...string) (corev1.Container, error) {
-	args = slices.Concat([]string{"fetch"}, args)
+	return reader(pod, name, defaults, access, slices.Concat([]string{"fetch"}, args))
+}
+
+// Agent is like [Fetch] for `slipway agent`, which reads only the registry.
+func Agent(pod *corev1.PodTemplateSpec, name string, defaults revision.Defaults, args ...string) (corev1.Container, error) {
+	return reader(pod, name, defaults, revision.Access{}, slices.Concat([]string{"agent"}, args))
+}
+
+func reader(pod *corev1.PodTemplateSpec, name string, defaults revision.Defaults, access revision.Access, args []string) (corev1.Container, error) {
 	if defaults.PlainHTTP {
 		args = append(args, "--plain-http")
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/slipway-ml/slipway/internal/multimodel/protocol"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/pkg/spec"
@@ -30,6 +31,14 @@ func Checks(m spec.Model, known revision.Model) (flags []string) {
 		flags = append(flags, "--unpack")
 	}
 	return flags
+}
+
+// HostClaim is the store claim that a host's pods mount whole for their attached models, or "".
+func HostClaim(rev *revision.Revision) string {
+	if m := rev.Document.Spec.MultiModel; m == nil || protocol.TraitsOf(m.Protocol).Downloads {
+		return ""
+	}
+	return rev.Defaults.StoreClaim
 }
 
 // TreePath is where the model with this digest lies in a store.

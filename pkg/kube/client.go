@@ -19,7 +19,7 @@ import (
 type Client struct {
 	// Dynamic serves lists and watches. Writes belong to [Client.Apply] and [Client.Delete].
 	Dynamic dynamic.Interface
-	rest    rest.Interface
+	rest    *rest.RESTClient
 }
 
 // Connect reads a kubeconfig file or, given "", the pod's service account. It sends no request.

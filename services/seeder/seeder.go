@@ -39,6 +39,9 @@ func Run(ctx context.Context, env stage.Env, ready func()) error {
 }
 
 func (s seeder) seed(ctx context.Context, w *stage.Work, rev *revision.Revision) (stage.Commit, error) {
+	if err := s.readyHost(ctx, w, rev); err != nil {
+		return nil, err
+	}
 	specs := rev.Spec().Models
 	outcomes, failures := make([]outcome, len(specs)), make([]*fault.Error, len(specs))
 	progress := newTally(rev, w.Progress)

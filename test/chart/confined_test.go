@@ -64,6 +64,21 @@ func TestAConfinedInstallationWithTenants(t *testing.T) {
 		}
 	})
 
+	t.Run("the processes' own rights suffice to attach a model", func(t *testing.T) {
+		cli := rig.CLI{T: t, Server: in.Server, Token: in.Token}
+		rig.WriteFile(t, in.example+"/model/weights.json", rig.Weights(t, "attached"))
+		cli.Exits(0, "apply", "-n", in.team, "-f", rig.WriteFile(t, in.example+"/host.yaml", `
+{apiVersion: slipway.dev/v1, kind: ModelService, metadata: {name: host}, spec: {
+  build: {context: ./build, base: scratch}, command: [/app/server], multiModel: {protocol: v2}}}
+---
+{apiVersion: slipway.dev/v1, kind: AttachedModel, metadata: {name: guest}, spec: {service: host, memory: 1Mi, model: {uri: ./model}}}
+`))
+		if got, err := rig.Infer("http://"+in.teamKubectl("get", "service", "host", "-o", "jsonpath={.spec.clusterIP}")+"/v2/models/guest/infer", ""); got != "attached" {
+			t.Errorf("it predicts %q (error: %v)", got, err)
+		}
+		cli.Exits(0, "delete", "host", "--cascade", "-n", in.team)
+	})
+
 	in.Exits(0, "delete", "iris", "-n", in.team)
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
-func awaitHeld(t *testing.T, origin *rig.Origin, want int) {
+func awaitHeld(t testing.TB, origin *rig.Origin, want int) {
 	t.Helper()
 	testkit.Eventually(t, fmt.Sprintf("%d steps at the gate", want), func() error {
 		if held := origin.Held(); held != want {

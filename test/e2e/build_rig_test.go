@@ -52,7 +52,7 @@ func (s *space) withEngine(engine spec.Engine, build string) *harness {
 }
 
 // engineSettings starts a daemon, or pushes an engine's image, and returns the field of the build settings that sets it up.
-func engineSettings(t *testing.T, engine spec.Engine) string {
+func engineSettings(t testing.TB, engine spec.Engine) string {
 	t.Helper()
 	switch engine {
 	case spec.EngineBuildKit:
@@ -73,7 +73,7 @@ func (s *space) enforce(level string) {
 
 // daemon is a buildkitd of the test's own.
 type daemon struct {
-	t            *testing.T
+	t            testing.TB
 	dir, address string
 	flags        []string
 	// stop kills it, and returns once it has ended.
@@ -81,7 +81,7 @@ type daemon struct {
 }
 
 // startBuildKit starts one that pulls from the cluster's registry, with further flags.
-func startBuildKit(t *testing.T, flags ...string) *daemon {
+func startBuildKit(t testing.TB, flags ...string) *daemon {
 	t.Helper()
 	// The path of a socket must be short.
 	d := &daemon{t: t, dir: must(os.MkdirTemp("", "buildkit-")), flags: flags}

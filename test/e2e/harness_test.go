@@ -182,7 +182,7 @@ func (h *harness) pods() string {
 	return strings.Join(pods, " ")
 }
 
-func contains(t *testing.T, result rig.Result, words ...string) {
+func contains(t testing.TB, result rig.Result, words ...string) {
 	t.Helper()
 	for _, word := range words {
 		if !strings.Contains(result.Stdout+result.Stderr, word) {

@@ -49,7 +49,7 @@ var definition struct {
 }
 
 // needDefinition keeps the CustomResourceDefinition installed until the last test that needs it ends.
-func needDefinition(t *testing.T) {
+func needDefinition(t testing.TB) {
 	t.Helper()
 	run := func(args ...string) {
 		if result := kubectl("", append(args, "-f", filepath.Join(rig.Root(), "deploy/chart/files/crds"))...); result.Code != 0 {

@@ -26,7 +26,7 @@ import (
 
 // space is a namespace of the test's own.
 type space struct {
-	t       *testing.T
+	t       testing.TB
 	cluster *cluster.Cluster
 	ref     events.Ref
 }
@@ -34,6 +34,11 @@ type space struct {
 func newSpace(t *testing.T) *space {
 	t.Helper()
 	t.Parallel()
+	return openSpace(t)
+}
+
+func openSpace(t testing.TB) *space {
+	t.Helper()
 	s := &space{t: t, cluster: must(cluster.Open(config.Kubernetes{Kubeconfig: os.Getenv("E2E_KUBECONFIG")}))}
 	s.ref = events.ModelService(s.createGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-}}`).GetName(), "iris")
 	return s

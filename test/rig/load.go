@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -45,6 +46,12 @@ type LoadResult struct {
 // StartLoad asks as [Predict] does, until Stop or the end of the test. Half of its clients keep
 // their connections alive. The requests are POSTs, which no client or proxy sends twice.
 func StartLoad(t testing.TB, url, host string) *Load {
+	return StartLoadOn(t, host, irisURL(url, "infer"))
+}
+
+// StartLoadOn is like [StartLoad], and asks each of the URLs in turn as [Infer] does.
+func StartLoadOn(t testing.TB, host string, urls ...string) *Load {
+	var turn atomic.Int64
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &Load{t: t, cancel: cancel, result: LoadResult{Answers: map[string]int{}}}
 	for i := range loadClients {
@@ -57,7 +64,7 @@ func StartLoad(t testing.TB, url, host string) *Load {
 				case <-ctx.Done():
 					return
 				case <-time.After(pause):
-					l.count(predict(client, irisURL(url, "infer"), host))
+					l.count(predict(client, urls[int(turn.Add(1))%len(urls)], host))
 				}
 			}
 		})

@@ -85,6 +85,8 @@ Each entry has the verbs, RESOURCE[.GROUP] of each resource, the namespaces ("" 
 {{- $routes := "ingresses.networking.k8s.io httproutes.gateway.networking.k8s.io virtualservices.networking.istio.io middlewares.traefik.io" }}
 - [{{ $manage }}, deployments.apps services poddisruptionbudgets.policy horizontalpodautoscalers.autoscaling, {{ $served }}]
 - [{{ $manage }}, {{ $routes }}, {{ $served }}]
+- [{{ $manage }}, configmaps, {{ $served }}]
+- [get create, pods/proxy, {{ $served }}]
 - [watch, pods, {{ $served }}]
 - [list delete, jobs.batch, {{ $served }}]
 - [get {{- if $class }} delete{{ end }}, persistentvolumeclaims, {{ $served }}]

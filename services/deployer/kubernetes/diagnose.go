@@ -40,7 +40,7 @@ func (t *Target) diagnose(ctx context.Context, r rollout, report *target.Report)
 	switch {
 	case found.problem == nil, found.problem.Reason == fault.Unschedulable:
 		found.problem = cmp.Or(t.hiddenObstacle(ctx, r), found.problem)
-	case found.problem.Reason == fault.ProbeFailing:
+	case found.problem.Reason == fault.ProbeFailing && found.pod != nil:
 		failure, _ := t.cluster.Probes(ctx, found.pod, found.container)
 		// The kubelet's event can come late, and is worth a short wait.
 		if found.problem = nil; failure != "" || found.ranFor >= eventAllowance {

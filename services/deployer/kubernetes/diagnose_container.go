@@ -55,6 +55,12 @@ func (r rollout) containerFinding(pod *corev1.Pod, status corev1.ContainerStatus
 		}
 		return f
 	}
+	isAgent := status.Name == cluster.AgentContainer
+	if isAgent {
+		if problem := r.failedModel(pod); problem != nil {
+			return finding{problem: problem}
+		}
+	}
 	// The smoke container is unready for as long as the server is, and ends if it has something to say.
 	if running == nil || isInit || status.Name == cluster.SmokeContainer || now.Sub(running.StartedAt.Time) < probeAllowance {
 		return finding{}
@@ -63,6 +69,9 @@ func (r rollout) containerFinding(pod *corev1.Pod, status corev1.ContainerStatus
 	loading := status.RestartCount == 0 && neverReady(pod, running) && now.Sub(running.StartedAt.Time) < loadAllowance
 	if loading && !r.fresh && slices.ContainsFunc(r.pods, podReady) {
 		return finding{}
+	}
+	if isAgent {
+		return finding{problem: r.loadingModels(pod)}
 	}
 	f.problem, f.ranFor = probeFailing(pod, status.Name, ""), now.Sub(running.StartedAt.Time)
 	return f
@@ -121,7 +130,7 @@ func fieldOf(container, field string) string {
 }
 
 func memoryField(pod *corev1.Pod, container string) string {
-	if runsToEnd(pod, container) && strings.HasPrefix(container, "fetch-") {
+	if container == cluster.AgentContainer || runsToEnd(pod, container) && strings.HasPrefix(container, "fetch-") {
 		return "kubernetes.fetch.limits.memory"
 	}
 	return fieldOf(container, "resources.limits.memory")

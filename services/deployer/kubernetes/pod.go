@@ -54,7 +54,7 @@ func renderPod(rev *revision.Revision) (corev1.PodTemplateSpec, error) {
 	pod.Spec.TerminationGracePeriodSeconds = new(int64(math.Ceil(drain.Seconds() + s.Rollout.Drain.Seconds())))
 	pod.Spec.Volumes = slices.Clone(s.Volumes)
 	pod.Spec.Containers = []corev1.Container{renderServer(s, rev.Image.Ref)}
-	for _, add := range []func(*corev1.PodTemplateSpec, *revision.Revision) error{deliverModels, addSidecars, addSmoke, addMetrics} {
+	for _, add := range []func(*corev1.PodTemplateSpec, *revision.Revision) error{deliverModels, addAgent, addSidecars, addModelConfig, addSmoke, addMetrics} {
 		if err := add(&pod, rev); err != nil {
 			return pod, err
 		}
@@ -118,13 +118,17 @@ func renderServer(s spec.ServiceSpec, image string) corev1.Container {
 
 // readiness takes the readyPath of a gRPC server for the name of a service in its health API, where "/" is the whole server.
 func readiness(s spec.ServiceSpec) corev1.ProbeHandler {
+	port := intstr.FromString(portName)
+	if s.MultiModel != nil {
+		port = intstr.FromInt32(s.Port) // the name is the agent's
+	}
 	switch {
 	case s.ReadyPath == "":
-		return corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromString(portName)}}
+		return corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: port}}
 	case s.Protocol == spec.ProtocolGRPC:
 		return corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: s.Port, Service: new(strings.TrimPrefix(s.ReadyPath, "/"))}}
 	}
-	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: s.ReadyPath, Port: intstr.FromString(portName)}}
+	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: s.ReadyPath, Port: port}}
 }
 
 func serverEnv(s spec.ServiceSpec) []corev1.EnvVar {

@@ -70,7 +70,7 @@ func restrict(pod *corev1.PodSpec, rev *revision.Revision) {
 	restrictContainer(pod, server, parseUser(rev.Image.User))
 
 	s, own := rev.Spec(), imageUser{id: new(int64(nonRootID)), group: new(int64(nonRootID))}
-	users := map[string]imageUser{cluster.SmokeContainer: own}
+	users := map[string]imageUser{cluster.SmokeContainer: own, cluster.AgentContainer: own}
 	for _, m := range s.Models {
 		switch rev.Delivery(m) {
 		case spec.DeliveryInit:

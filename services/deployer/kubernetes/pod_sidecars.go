@@ -60,7 +60,7 @@ func addSmoke(pod *corev1.PodTemplateSpec, rev *revision.Revision) error {
 	if err != nil {
 		return fmt.Errorf("encoding rollout.smoke: %w", err)
 	}
-	port := smokePort(s)
+	port := freePort(firstSmokePort, namedPorts(s))
 	c, err := fetchpod.Slipway(cluster.SmokeContainer, revision.Defaults{InitImage: rev.Defaults.InitImage, Fetch: smokeResources},
 		"smoke", "--port="+strconv.Itoa(int(s.Port)), "--ready-path="+s.ReadyPath, "--request="+string(request),
 		fmt.Sprintf("--listen=:%d", port), "--report="+corev1.TerminationMessagePathDefault)
@@ -80,8 +80,8 @@ func addSmoke(pod *corev1.PodTemplateSpec, rev *revision.Revision) error {
 	return nil
 }
 
-// smokePort is one that neither the server nor a sidecar names.
-func smokePort(s spec.ServiceSpec) int32 {
+// namedPorts lists those of the server and the sidecars.
+func namedPorts(s spec.ServiceSpec) []int32 {
 	taken := []int32{s.Port}
 	if s.Metrics != nil {
 		taken = append(taken, s.Metrics.Port)
@@ -91,7 +91,11 @@ func smokePort(s spec.ServiceSpec) int32 {
 			taken = append(taken, port.ContainerPort)
 		}
 	}
-	port := int32(firstSmokePort)
+	return taken
+}
+
+// freePort is the first, from that one on, that is not taken.
+func freePort(port int32, taken []int32) int32 {
 	for slices.Contains(taken, port) {
 		port++
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/pkg/spec"
+	"github.com/slipway-ml/slipway/services/deployer/target"
 )
 
 const (
@@ -72,7 +73,17 @@ func (m *manifest) name() string { return cluster.ObjectName(m.rev.Ref) }
 func (m *manifest) objects() ([]*kube.Object, error) {
 	deployment := m.stable()
 	m.scale(deployment, nil, revision.Running{})
-	typed := []runtime.Object{deployment, m.service(m.name(), kube.Stable), m.budget()}
+	var typed []runtime.Object
+	if m.spec.MultiModel != nil {
+		configMaps, err := m.configMaps(target.Roster{}, nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range configMaps {
+			typed = append(typed, c)
+		}
+	}
+	typed = append(typed, deployment, m.service(m.name(), kube.Stable), m.budget())
 	if m.spec.Autoscaling != nil {
 		autoscaler, err := m.autoscaler()
 		if err != nil {
@@ -189,6 +200,8 @@ func encode(typed runtime.Object) (*kube.Object, error) {
 		resource, kind = cluster.Deployments, "Deployment"
 	case *corev1.Service:
 		resource, kind = cluster.Services, "Service"
+	case *corev1.ConfigMap:
+		resource, kind = cluster.ConfigMaps, "ConfigMap"
 	case *policyv1.PodDisruptionBudget:
 		resource, kind = cluster.Budgets, "PodDisruptionBudget"
 	case *autoscalingv2.HorizontalPodAutoscaler:

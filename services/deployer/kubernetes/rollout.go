@@ -19,6 +19,8 @@ type rollout struct {
 	// template marks the goal's pods. They are fresh unless the serving revision has the same ones.
 	template string
 	fresh    bool
+	// replicas is how a host's pods, of every part, stand with their models.
+	replicas []target.Replica
 }
 
 // report counts the goal's pods, and is Ready if they alone take requests. With no replicas, every pod must be gone.

@@ -25,6 +25,7 @@ type pass struct {
 	// want is the goal's revision, and serving the one that was last Ready, or nil.
 	want, serving *manifest
 	pods          []*corev1.Pod
+	replicas      []target.Replica
 	now           time.Time
 }
 
@@ -40,11 +41,23 @@ func (t *Target) sync(ctx context.Context, goal target.Goal, v *view) (report ta
 		}
 		p.serving.restart(goal.Running.RestartedAt)
 	}
+	var posted posting
+	if goal.Roster != nil {
+		if posted, err = p.postRoster(ctx); err != nil {
+			return report, err
+		}
+	}
 	// Pods are read after the Deployments, so they are never older than a status that says all is well.
 	if p.pods, err = t.cluster.AllPods(ctx, goal.Ref); err != nil {
 		return report, err
 	}
-	return p.run(ctx)
+	if goal.Roster == nil {
+		return p.run(ctx)
+	}
+	p.askReplicas(ctx, posted)
+	report, err = p.run(ctx)
+	p.reportReplicas(posted, &report)
+	return report, err
 }
 
 // run applies what runs pods, then what sends them traffic, and last deletes what has none.
@@ -102,8 +115,8 @@ func (p *pass) run(ctx context.Context) (target.Report, error) {
 	if !report.Ready {
 		return report, nil
 	}
-	// Only now does a route of another kind, or in another namespace, make way.
-	return report, p.prune(ctx, func(key objectKey) bool { return ofRoute(key.resource) })
+	// Only now does a route of another kind, or in another namespace, make way, and what only a former host needed.
+	return report, p.prune(ctx, func(key objectKey) bool { return ofRoute(key.resource) || key.resource == cluster.ConfigMaps })
 }
 
 func (p *pass) rollingOut() bool {
@@ -222,7 +235,7 @@ func (p *pass) deployment(ctx context.Context, name string) (*appsv1.Deployment,
 
 // roll applies a part's Deployment, and returns what has come of it.
 func (p *pass) roll(ctx context.Context, want *appsv1.Deployment, part kube.Part) (rollout, error) {
-	state := rollout{template: want.Spec.Template.Annotations[annotationTemplate], pods: p.podsOf(part), fresh: true}
+	state := rollout{template: want.Spec.Template.Annotations[annotationTemplate], pods: p.podsOf(part), fresh: true, replicas: p.replicas}
 	applied, err := p.put(ctx, want)
 	if err == nil {
 		state.deployment, err = cluster.Decode[appsv1.Deployment](applied)

@@ -77,7 +77,8 @@ func (t *Target) Prepare(ctx context.Context, rev *revision.Revision) error {
 	if err != nil {
 		return err
 	}
-	if err := t.checkImageVolumes(ctx, objects[0]); err != nil {
+	deployment := slices.IndexFunc(objects, func(o *kube.Object) bool { return o.Resource == cluster.Deployments })
+	if err := t.checkImageVolumes(ctx, objects[deployment]); err != nil {
 		return err
 	}
 	if err := t.prepareRoute(ctx, rev); err != nil {
@@ -144,6 +145,9 @@ func (t *Target) takeDown(ctx context.Context, ref events.Ref, order revision.Or
 	return guarded(ctx, t, ref, order, gateways, func(ctx context.Context, v *view) (bool, error) {
 		if rival, _ := v.rival(); rival != "" {
 			return true, nil
+		}
+		if err := v.findConfigMaps(ctx); err != nil {
+			return false, err
 		}
 		ours := func() []*kube.Object { return slices.DeleteFunc(v.owned(), v.theirs) }
 		if len(ours()) == 0 {

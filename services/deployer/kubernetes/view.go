@@ -37,7 +37,7 @@ func optional() []schema.GroupVersionResource {
 
 // ofRoute reports whether only a route has objects of the resource. No other kind lies outside its service's namespace.
 func ofRoute(resource schema.GroupVersionResource) bool {
-	return resource == cluster.Ingresses || !slices.Contains(cluster.Written(), resource)
+	return slices.Contains(route.Resources(), resource)
 }
 
 // view is one look at a service's objects. Each is read from the API server once, and written only if it is still as read.
@@ -185,7 +185,7 @@ func (v *view) owned() []*kube.Object {
 			owned = append(owned, object)
 		}
 	}
-	ranks := slices.Concat(route.Resources(), cluster.Written())
+	ranks := append(slices.Concat(route.Resources(), cluster.Written()), cluster.ConfigMaps)
 	slices.SortFunc(owned, func(a, b *kube.Object) int {
 		return cmp.Or(slices.Index(ranks, a.Resource)-slices.Index(ranks, b.Resource), cmp.Compare(describe(a), describe(b)))
 	})

@@ -26,7 +26,7 @@ const (
 )
 
 // Start watches Slipway's objects and their pods wherever the installation serves. It fails if those that every cluster has
-// cannot be listed, but not for one listed namespace's permissions, which go when that namespace does.
+// cannot be listed, but not for one listed namespace's permissions, which go when that namespace does, nor for what only hosts need.
 func (t *Target) Start(ctx context.Context, changed func(events.Ref)) error {
 	// client-go would otherwise log, in a format of its own, what the error handler logs.
 	watching, stop := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
@@ -36,9 +36,9 @@ func (t *Target) Start(ctx context.Context, changed func(events.Ref)) error {
 
 	var synced []cache.DoneChecker
 	later := t.feeds(optional())
-	for _, f := range t.feeds(append(cluster.Written(), cluster.Pods)) {
+	for _, f := range t.feeds(append(cluster.Written(), cluster.Pods, cluster.ConfigMaps)) {
 		informer, err := t.informer(starting, f, changed)
-		if apierrors.IsForbidden(err) && f.namespace != metav1.NamespaceAll {
+		if apierrors.IsForbidden(err) && (f.namespace != metav1.NamespaceAll || f.resource == cluster.ConfigMaps) {
 			later = append(later, f)
 			continue
 		}
@@ -78,7 +78,7 @@ func (t *Target) feeds(resources []schema.GroupVersionResource) (feeds []feed) {
 // watched lists the namespaces in which a resource is looked for, or "" for all.
 func (t *Target) watched(resource schema.GroupVersionResource) []string {
 	served := t.scope.Watched()
-	if served[0] == metav1.NamespaceAll || resource == cluster.Pods || !ofRoute(resource) {
+	if served[0] == metav1.NamespaceAll || !ofRoute(resource) {
 		return served
 	}
 	return union(served, t.gateways)
@@ -197,6 +197,7 @@ func keepIdentity(item any) (any, error) {
 	if object, ok := item.(*unstructured.Unstructured); ok {
 		delete(object.Object, "spec")
 		delete(object.Object, "status")
+		delete(object.Object, "data")
 		object.SetManagedFields(nil)
 	}
 	return item, nil
