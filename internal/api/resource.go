@@ -18,8 +18,22 @@ type ResourceStatus struct {
 	Address string `json:"address,omitempty"`
 	// Image is the revision's, by digest.
 	Image string `json:"image,omitempty"`
+	// Attached says how an AttachedModel stands on each replica of its host.
+	Attached *Attached `json:"attached,omitempty"`
+	// MultiModel says what a host holds.
+	MultiModel *ResourceHost `json:"multiModel,omitempty"`
 	// Conditions are Ready, Reconciling, Stalled, Overridden, and for the stages Planned, Built, Seeded and Deployed.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// ResourceHost is [MultiModel] with a count for its list, which could outgrow a resource.
+type ResourceHost struct {
+	// CapacityBytes and FreeBytes are absent if there is no bound.
+	CapacityBytes *int64 `json:"capacityBytes,omitempty"`
+	UsedBytes     int64  `json:"usedBytes"`
+	FreeBytes     *int64 `json:"freeBytes,omitempty"`
+	// ModelCount is how many models it has admitted.
+	ModelCount int `json:"modelCount"`
 }
 
 // The conditions of a custom resource, besides those of the stages.

@@ -1,18 +1,26 @@
 package auth
 
 import (
+	"context"
 	"slices"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/pkg/events"
 )
 
-// Right is what kubectl would need on modelservices.slipway.dev to do the same: every one of the verbs.
+// Right is what kubectl would need to do the same: every one of the verbs, on the custom resource of a kind.
 type Right struct {
+	// attached is for attachedmodels, in place of modelservices.
+	attached    bool
 	verbs       []string
 	subresource string
 }
 
-// The rights.
+// The rights, on services.
 var (
 	Get  = Right{verbs: []string{"get"}}
 	List = Right{verbs: []string{"list"}}
@@ -35,6 +43,34 @@ func ToSend(name events.Name) Right {
 		return Delete
 	}
 	return Patch
+}
+
+// On is the same right for a kind, as a subject or a document spells it.
+func (r Right) On(kind string) Right {
+	r.attached = strings.EqualFold(kind, events.KindAttachedModel)
+	return r
+}
+
+// MayOnAnyKind is for what belongs to no one kind, such as an upload. A refusal names the right on services.
+func MayOnAnyKind(ctx context.Context, caller Caller, right Right, namespace string) error {
+	refusal := caller.May(ctx, right, namespace)
+	if !Refused(refusal) {
+		return refusal
+	}
+	if err := caller.May(ctx, right.On(events.KindAttachedModel), namespace); !Refused(err) {
+		return err
+	}
+	return refusal
+}
+
+// Refused tells the lack of a right from a failure to find out.
+func Refused(err error) bool { return err != nil && fault.Of(err).Reason == fault.Forbidden }
+
+func (r Right) resource() schema.GroupVersionResource {
+	if r.attached {
+		return cluster.ResourceOf(events.KindAttachedModel)
+	}
+	return cluster.ResourceOf(events.KindModelService)
 }
 
 func (r Right) onlyReads() bool {

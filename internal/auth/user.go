@@ -20,11 +20,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 )
 
-const (
-	group, version, resource = "slipway.dev", "v1", "modelservices"
-
-	reviewTimeout = 10 * time.Second
-)
+const reviewTimeout = 10 * time.Second
 
 // user is the caller whose token the cluster vouched for.
 type user struct {
@@ -38,6 +34,7 @@ type user struct {
 // question goes by the token, since two of one user can differ in their groups.
 type question struct {
 	token                        digest
+	resource                     schema.GroupVersionResource
 	namespace, verb, subresource string
 }
 
@@ -54,13 +51,13 @@ func (*user) Confined() []string { return nil }
 
 func (u *user) May(ctx context.Context, right Right, namespace string) error {
 	for _, verb := range right.verbs {
-		allowed, err := u.allowed(ctx, question{u.token, namespace, verb, right.subresource})
+		allowed, err := u.allowed(ctx, question{u.token, right.resource(), namespace, verb, right.subresource})
 		if err != nil {
 			return err
 		}
 		if !allowed {
 			return fault.Permanent(fault.Forbidden, "%s may not %s %s %s; ask for a role that allows %s there",
-				u.info.Username, verb, strings.TrimSuffix(resource+"."+group+"/"+right.subresource, "/"), where(namespace), strings.Join(right.verbs, ", "))
+				u.info.Username, verb, strings.TrimSuffix(right.resource().GroupResource().String()+"/"+right.subresource, "/"), where(namespace), strings.Join(right.verbs, ", "))
 		}
 	}
 	return nil
@@ -92,7 +89,7 @@ func (u *user) accessReview(q question) *authorizationv1.SubjectAccessReview {
 	return &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User: u.info.Username, UID: u.info.UID, Groups: u.info.Groups, Extra: extra,
 		ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Group: group, Version: version, Resource: resource, Subresource: q.subresource, Namespace: q.namespace, Verb: q.verb,
+			Group: q.resource.Group, Version: q.resource.Version, Resource: q.resource.Resource, Subresource: q.subresource, Namespace: q.namespace, Verb: q.verb,
 		},
 	}}
 }

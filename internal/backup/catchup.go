@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/kube"
 )
 
 const servicesAtOnce = 16
@@ -55,6 +56,10 @@ func (r Restorer) catchUp(ctx context.Context, restore *state.Restore, passed ti
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(servicesAtOnce)
 	for ref := range refs {
+		// An attached model has no object to compare with: its host's replicas are given the restored list.
+		if ref.Kind == events.KindAttachedModel {
+			continue
+		}
 		if served := r.Config.Scope.Namespaces; len(served) > 0 && !slices.Contains(served, ref.Namespace) {
 			continue
 		}
@@ -79,13 +84,7 @@ func (r Restorer) compare(ctx context.Context, restore *state.Restore, ref event
 	if err != nil {
 		return false, err
 	}
-	var live cluster.Stamp
-	for _, object := range objects.Owned(ref) {
-		stamp := cluster.StampOf(object)
-		if live.Order.Before(stamp.Order) || live.Order == stamp.Order && live.Revision < stamp.Revision {
-			live = stamp
-		}
-	}
+	live := latestStamp(objects.Owned(ref), r.Config.Installation())
 	var svc *state.Service
 	var unplanned []*state.Task
 	var outrun bool
@@ -111,6 +110,18 @@ func (r Restorer) compare(ctx context.Context, restore *state.Restore, ref event
 	return false, restore.Update(ctx, func(tx *state.Tx) { tx.DeleteRequest(ref, svc.Owner.Request) })
 }
 
+// latestStamp leaves out what another installation wrote, whose orders are of another record.
+func latestStamp(objects []*kube.Object, installation string) (latest cluster.Stamp) {
+	for _, object := range objects {
+		stamp := cluster.StampOf(object)
+		later := latest.Order.Before(stamp.Order) || latest.Order == stamp.Order && latest.Revision < stamp.Revision
+		if later && cluster.Rival(object, installation) == "" {
+			latest = stamp
+		}
+	}
+	return latest
+}
+
 // specIsCurrent reports whether a custom resource says what should run. It does not while a rollback, a scale or a stop overrides it.
 func (r Restorer) specIsCurrent(ctx context.Context, svc *state.Service) (bool, error) {
 	if svc.Owner == nil || !r.Config.CustomResources.Enabled {
@@ -118,7 +129,7 @@ func (r Restorer) specIsCurrent(ctx context.Context, svc *state.Service) (bool, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 	defer cancel()
-	object, err := r.Cluster.Client.Get(ctx, cluster.ModelServices, svc.Ref.Namespace, svc.Ref.Name)
+	object, err := r.Cluster.Client.Get(ctx, cluster.ResourceOf(svc.Ref.Kind), svc.Ref.Namespace, svc.Ref.Name)
 	if err != nil {
 		return false, cluster.Unavailable(err)
 	} else if object == nil {

@@ -128,6 +128,8 @@ func (n *needs) planner() {
 	if n.CustomResources.Enabled {
 		n.need("get list watch patch", on("modelservices.slipway.dev"), n.served...)
 		n.need("patch", on("modelservices/status.slipway.dev"), n.served...)
+		n.need("get list watch patch delete", on("attachedmodels.slipway.dev"), n.served...)
+		n.need("patch", on("attachedmodels/status.slipway.dev"), n.served...)
 		n.need("create", on("events"), n.served...)
 	}
 	if hook := n.CustomResources.Webhook; hook.Listen != "" {

@@ -14,26 +14,28 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
-
-var modelServices = schema.GroupVersionResource{Group: "slipway.dev", Version: "v1", Resource: "modelservices"}
 
 // customResources needs no right to the CRD, since the cluster serves only one that is established.
 func customResources(ctx context.Context, s *site) finding {
 	if !s.CustomResources.Enabled {
 		return skipped("customResources.enabled is off")
 	}
-	switch served, err := s.cluster.Serves(ctx, modelServices); {
-	case err != nil:
-		return unread("the cluster's APIs", err)
-	case !served:
-		return failed("the CRD %s is missing, or not established", modelServices.GroupResource()).fix("install it with the chart, or with `kubectl apply --server-side -f deploy/chart/files/crds/`")
+	var names []string
+	for _, kind := range spec.Kinds() {
+		resource := cluster.ResourceOf(kind)
+		switch served, err := s.cluster.Serves(ctx, resource); {
+		case err != nil:
+			return unread("the cluster's APIs", err)
+		case !served:
+			return failed("the CRD %s is missing, or not established", resource.GroupResource()).fix("install it with the chart, or with `kubectl apply --server-side -f deploy/chart/files/crds/`")
+		}
+		names = append(names, resource.GroupResource().String())
 	}
-	return ok("the CRD %s is established", modelServices.GroupResource())
+	return ok("the CRDs %s are established", strings.Join(names, " and "))
 }
 
 func webhook(ctx context.Context, s *site) finding {
@@ -55,7 +57,7 @@ func webhook(ctx context.Context, s *site) finding {
 	invalid := &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": spec.APIVersion, "kind": spec.KindModelService, "metadata": map[string]any{"generateName": "slipway-check-"}, "spec": map[string]any{},
 	}}
-	_, err = s.cluster.Client.Dynamic.Resource(modelServices).Namespace(namespace).Create(ctx, invalid, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err = s.cluster.Client.Dynamic.Resource(cluster.ResourceOf(spec.KindModelService)).Namespace(namespace).Create(ctx, invalid, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	const reach = "let the API server reach the planner's webhook port, through any firewall and network policy; the planner's log tells of its certificate"
 	switch {
 	case err == nil:

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/slipway-ml/slipway/internal/api"
@@ -16,12 +15,7 @@ import (
 
 // KindOf spells the kind as a document does.
 func KindOf(ref events.Ref) string {
-	for _, kind := range spec.Kinds() {
-		if strings.EqualFold(kind, ref.Kind) {
-			return kind
-		}
-	}
-	return ref.Kind
+	return spec.KindOf(ref.Kind)
 }
 
 func blankStatus(ref events.Ref) api.Status {

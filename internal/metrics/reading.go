@@ -39,11 +39,13 @@ func (q *Queue) Add(since time.Time) {
 // Database is etcd's size in bytes. Quota is 0 if etcd does not tell.
 type Database struct{ Size, Quota int64 }
 
-// Census counts services.
+// Census counts services and attached models.
 type Census map[Group]int
 
-// Group is the services of one namespace that are in one phase.
+// Group is those of one kind and namespace that are in one phase.
 type Group struct {
+	// Kind is spelled as in a subject.
+	Kind      string
 	Namespace string
 	Phase     api.Phase
 }
@@ -60,10 +62,19 @@ var (
 	outbox     = describe("slipway_outbox_events", "Events that are committed and not yet published.")
 	etcdSize   = describe("slipway_etcd_size_bytes", "The size of etcd's database.")
 	etcdQuota  = describe("slipway_etcd_quota_bytes", "The size at which etcd refuses writes.")
-	services   = describe("slipway_services", "Services, by the phase of their newest revision.", "phase")
-	// A scrape sets the label namespace to Slipway's own.
-	tenantServices = describe("slipway_tenant_services", "Services, by namespace and phase.", "tenant", "phase")
 )
+
+// censusGauges has each kind's. A scrape sets the label namespace to Slipway's own, so a kind's is called tenant.
+var censusGauges = map[string]struct{ total, byTenant *prometheus.Desc }{
+	events.KindModelService: {
+		describe("slipway_services", "Services, by the phase of their newest revision.", "phase"),
+		describe("slipway_tenant_services", "Services, by namespace and phase.", "tenant", "phase"),
+	},
+	events.KindAttachedModel: {
+		describe("slipway_attached_models", "Attached models, by the phase of their newest revision.", "phase"),
+		describe("slipway_tenant_attached_models", "Attached models, by namespace and phase.", "tenant", "phase"),
+	},
+}
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, labels, nil)
@@ -101,13 +112,17 @@ func (c reader) Collect(out chan<- prometheus.Metric) {
 	if r.Services == nil {
 		return
 	}
-	totals := map[api.Phase]int{}
-	for group, count := range r.Services {
-		totals[group.Phase] += count
-		gauge(tenantServices, float64(count), group.Namespace, string(group.Phase))
-	}
-	for _, phase := range phases {
-		gauge(services, float64(totals[phase]), string(phase))
+	for kind, gauges := range censusGauges {
+		totals := map[api.Phase]int{}
+		for group, count := range r.Services {
+			if group.Kind == kind {
+				totals[group.Phase] += count
+				gauge(gauges.byTenant, float64(count), group.Namespace, string(group.Phase))
+			}
+		}
+		for _, phase := range phases {
+			gauge(gauges.total, float64(totals[phase]), string(phase))
+		}
 	}
 }
 

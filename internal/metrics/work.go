@@ -89,8 +89,10 @@ func Start(process string, stage events.Stage, workerCount int) {
 	}
 	if stage == events.StagePlan {
 		for _, operation := range []string{"CREATE", "UPDATE"} {
-			webhookReviews.WithLabelValues(spec.KindModelService, operation, "allowed")
-			webhookReviews.WithLabelValues(spec.KindModelService, operation, "denied")
+			for _, kind := range spec.Kinds() {
+				webhookReviews.WithLabelValues(kind, operation, "allowed")
+				webhookReviews.WithLabelValues(kind, operation, "denied")
+			}
 		}
 	}
 }

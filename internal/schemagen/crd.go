@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"path"
 	"reflect"
 	"strings"
@@ -48,18 +49,51 @@ func toStructural(s *jsonschema.Schema, definitions jsonschema.Definitions) *str
 	return out
 }
 
-func resourceSchema(r jsonschema.Reflector) *structural {
+// resourceKind is what one definition has for itself.
+type resourceKind struct {
+	kind, shortName string
+	document        reflect.Type
+	// foreign are the fields of the status that only another kind has.
+	foreign []string
+	// columns come after the phase, and wide ones last.
+	columns, wide string
+}
+
+var resourceKinds = []resourceKind{{
+	kind: spec.KindModelService, shortName: "msvc", document: reflect.TypeFor[spec.ModelService](), foreign: []string{"attached"},
+	columns: `
+    - {name: Revision, type: integer, jsonPath: .status.revision}
+    - {name: Serving, type: integer, jsonPath: .status.servingRevision}
+    - {name: URL, type: string, jsonPath: .status.url}`,
+	wide: `
+    - {name: Models, type: integer, priority: 1, jsonPath: .status.multiModel.modelCount}`,
+}, {
+	kind: spec.KindAttachedModel, shortName: "amodel", document: reflect.TypeFor[spec.AttachedModel](), foreign: []string{"image", "multiModel"},
+	columns: `
+    - {name: Service, type: string, jsonPath: .spec.service}
+    - {name: Served-As, type: string, jsonPath: .status.attached.servedName}
+    - {name: Loaded, type: integer, jsonPath: .status.attached.loaded}
+    - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}`,
+	wide: `
+    - {name: Revision, type: integer, priority: 1, jsonPath: .status.revision}
+    - {name: URL, type: string, priority: 1, jsonPath: .status.url}`,
+}}
+
+func (k resourceKind) schema(r jsonschema.Reflector) *structural {
 	r.Mapper = func(t reflect.Type) *jsonschema.Schema {
 		if t == reflect.TypeFor[metav1.Time]() {
 			return &jsonschema.Schema{Type: "string", Format: "date-time"}
 		}
 		return documentType(t)
 	}
-	document, status := r.Reflect(spec.ModelService{}), r.Reflect(api.ResourceStatus{})
+	document, status := r.ReflectFromType(k.document), r.Reflect(api.ResourceStatus{})
 	s := toStructural(document, document.Definitions)
 	s.Required = []string{"spec"}
 	s.Properties["metadata"] = &structural{Type: "object"}
 	s.Properties["status"] = toStructural(status, status.Definitions)
+	for _, field := range k.foreign {
+		delete(s.Properties["status"].Properties, field)
+	}
 	// Flux takes a resource with no status for a healthy one.
 	s.Properties["status"].Default = map[string]int{"observedGeneration": -1}
 	return s
@@ -69,11 +103,11 @@ const definitionHead = `# Written by "make generate".
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: modelservices.slipway.dev
+  name: %[2]ss.slipway.dev
 spec:
   group: slipway.dev
   scope: Namespaced
-  names: {kind: ModelService, listKind: ModelServiceList, plural: modelservices, singular: modelservice, shortNames: [msvc], categories: [slipway]}
+  names: {kind: %[1]s, listKind: %[1]sList, plural: %[2]ss, singular: %[2]s, shortNames: [%[3]s], categories: [slipway]}
   versions:
   - name: v1
     served: true
@@ -81,21 +115,18 @@ spec:
     subresources: {status: {}}
     additionalPrinterColumns:
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
-    - {name: Phase, type: string, jsonPath: .status.phase}
-    - {name: Revision, type: integer, jsonPath: .status.revision}
-    - {name: Serving, type: integer, jsonPath: .status.servingRevision}
-    - {name: URL, type: string, jsonPath: .status.url}
-    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Phase, type: string, jsonPath: .status.phase}%[4]s
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}%[5]s
     - {name: Overridden, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Overridden")].status'}
     - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
     schema:
       openAPIV3Schema:
 `
 
-// resourceDefinition is the CustomResourceDefinition of ModelService.
-func resourceDefinition(r jsonschema.Reflector) ([]byte, error) {
-	schema, err := yaml.Marshal(resourceSchema(r))
-	text := definitionHead
+// definition is the CustomResourceDefinition.
+func (k resourceKind) definition(r jsonschema.Reflector) ([]byte, error) {
+	schema, err := yaml.Marshal(k.schema(r))
+	text := fmt.Sprintf(definitionHead, k.kind, strings.ToLower(k.kind), k.shortName, k.columns, k.wide)
 	for line := range strings.Lines(string(schema)) {
 		text += "        " + line
 	}

@@ -14,34 +14,54 @@ import (
 
 const dnsLabel = `^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`
 
-// documentSchema is for editors and other languages. spec.Parse checks more, and has the last word.
-func documentSchema(r jsonschema.Reflector) *jsonschema.Schema {
+// documentSchema is what the kinds share. It is for editors and other languages: spec.ParseDocuments checks more, and has the last word.
+func documentSchema[T spec.ModelService | spec.AttachedModel](r jsonschema.Reflector, kind string) *jsonschema.Schema {
 	r.Mapper = documentType
-	s := r.Reflect(spec.ModelService{})
-	s.Title = spec.KindModelService
+	s := r.Reflect(new(T))
+	s.Title = kind
 	s.PatternProperties = map[string]*jsonschema.Schema{"^x-": {Description: "Ignored. Holds YAML anchors."}}
 	property(s, "apiVersion").Const = spec.APIVersion
-	property(s, "kind").Const = spec.KindModelService
+	property(s, "kind").Const = kind
 
-	meta, service, model := s.Definitions["Metadata"], s.Definitions["ServiceSpec"], s.Definitions["Model"]
-	service.OneOf = eachRequired("image", "build")
-	s.Definitions["Build"].OneOf = eachRequired("base", "dockerfile", "python", "bento", "external")
-	// One with neither overrides a model of the Bento.
-	model.Not = &jsonschema.Schema{Required: []string{"uri", "external"}}
+	meta, model := s.Definitions["Metadata"], s.Definitions["Model"]
 	property(meta, "name").Pattern = dnsLabel
 	property(meta, "namespace").Pattern = dnsLabel
 	property(model, "name").Pattern = dnsLabel
 	property(model, "sha256").Pattern = `^[0-9a-fA-F]{64}$`
 	property(model, "digest").Pattern = `^sha256:[0-9a-fA-F]{64}$`
 	property(model, "mountPath").Pattern = `^/`
+	return s
+}
+
+func serviceSchema(r jsonschema.Reflector) *jsonschema.Schema {
+	s := documentSchema[spec.ModelService](r, spec.KindModelService)
+	service, model := s.Definitions["ServiceSpec"], s.Definitions["Model"]
+	service.OneOf = eachRequired("image", "build")
+	s.Definitions["Build"].OneOf = eachRequired("base", "dockerfile", "python", "bento", "external")
+	// One with neither overrides a model of the Bento.
+	model.Required, model.Not = []string{"name"}, &jsonschema.Schema{Required: []string{"uri", "external"}}
 	property(service, "readyPath").Pattern = `^/`
 	property(s.Definitions["Route"], "path").Pattern = `^/`
 	property(service, "port").Minimum, property(service, "port").Maximum = "1", "65535"
 	property(service, "replicas").Minimum = "0"
+	return allowAnyText(s)
+}
 
+func attachedSchema(r jsonschema.Reflector) *jsonschema.Schema {
+	s := documentSchema[spec.AttachedModel](r, spec.KindAttachedModel)
+	model := s.Definitions["Model"]
+	model.OneOf = eachRequired("uri", "external")
+	model.Properties.Delete("mountPath")
+	property(model, "delivery").Enum = enum(spec.DeliveryVolume, spec.DeliveryImage).Enum
+	property(s.Definitions["AttachedSpec"], "service").Pattern = dnsLabel
+	return allowAnyText(s)
+}
+
+// allowAnyText takes a number or a boolean for free text, since it is read as it was written.
+func allowAnyText(s *jsonschema.Schema) *jsonschema.Schema {
 	walk(s, func(s *jsonschema.Schema) {
 		if s.Type == "string" && s.Pattern == "" && s.Const == nil && s.Enum == nil {
-			setTypes(s, "string", "number", "boolean") // read as the text that was written
+			setTypes(s, "string", "number", "boolean")
 		}
 	})
 	return s
@@ -63,6 +83,8 @@ func documentType(t reflect.Type) *jsonschema.Schema {
 		return setTypes(&jsonschema.Schema{}, "string", "integer")
 	case reflect.TypeFor[spec.Protocol]():
 		return enum(spec.ProtocolHTTP, spec.ProtocolGRPC)
+	case reflect.TypeFor[spec.LoadProtocol]():
+		return enum(spec.LoadProtocols()...)
 	case reflect.TypeFor[spec.Strategy]():
 		return enum(spec.StrategyRolling, spec.StrategyReplace)
 	case reflect.TypeFor[spec.RouteKind]():
@@ -75,9 +97,13 @@ func documentType(t reflect.Type) *jsonschema.Schema {
 	return nil
 }
 
-// patchSchema is the document's, with every field optional and nullable.
+// patchSchema is that of a document of either kind, with every field optional and nullable.
 func patchSchema(r jsonschema.Reflector) *jsonschema.Schema {
-	s := documentSchema(r)
+	s, attached := serviceSchema(r), attachedSchema(r).Definitions
+	property(attached["AttachedSpec"], "model").Ref = "#/$defs/AttachedSource"
+	s.Definitions["AttachedSpec"], s.Definitions["AttachedSource"] = attached["AttachedSpec"], attached["Model"]
+	s.Properties.Set("kind", enum(spec.Kinds()...))
+	s.Properties.Set("spec", &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Ref: "#/$defs/ServiceSpec"}, {Ref: "#/$defs/AttachedSpec"}}})
 	s.Description = "A merge patch (RFC 7386) for the newest document. Null removes a field; spec.models and spec.env merge by name."
 	s.Required = nil
 	for _, def := range s.Definitions {

@@ -4,6 +4,7 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 func eventFile(name events.Name) string { return "events/" + string(name) + ".json" }
@@ -17,9 +18,9 @@ func eventSchemas(r jsonschema.Reflector) map[events.Name]*jsonschema.Schema {
 		return &jsonschema.Schema{Version: jsonschema.Version, Type: "object", Description: "This request has no options: send {}."}
 	}
 	return map[events.Name]*jsonschema.Schema{
-		events.RequestCreated:    {Version: jsonschema.Version, Ref: "../" + documentFile, Description: "The document."},
+		events.RequestCreated:    createdSchema(),
 		events.RequestPatched:    patch,
-		events.RequestDeleted:    noOptions(),
+		events.RequestDeleted:    r.Reflect(events.DeleteOptions{}),
 		events.RequestReplayed:   r.Reflect(events.ReplayOptions{}),
 		events.RequestRolledBack: r.Reflect(events.RollbackOptions{}),
 		events.RequestPromoted:   noOptions(),
@@ -38,6 +39,17 @@ func eventSchemas(r jsonschema.Reflector) map[events.Name]*jsonschema.Schema {
 		events.ServiceRemoved:    r.Reflect(events.Served{}),
 		events.ServiceDegraded:   r.Reflect(events.Health{}),
 		events.ServiceRecovered:  r.Reflect(events.Health{}),
+	}
+}
+
+// createdSchema goes by the kind, so that an error is one kind's alone.
+func createdSchema() *jsonschema.Schema {
+	attached := &jsonschema.Schema{Required: []string{"kind"}, Properties: jsonschema.NewProperties()}
+	attached.Properties.Set("kind", &jsonschema.Schema{Const: spec.KindAttachedModel})
+	return &jsonschema.Schema{
+		Version: jsonschema.Version, Description: "The document.", If: attached,
+		Then: &jsonschema.Schema{Ref: "../" + documentFile(spec.KindAttachedModel)},
+		Else: &jsonschema.Schema{Ref: "../" + documentFile(spec.KindModelService)},
 	}
 }
 

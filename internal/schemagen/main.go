@@ -1,5 +1,5 @@
-// Command schemagen writes the JSON Schemas of the document and of each event's
-// data to docs/schemas, and the chart's CustomResourceDefinition. Run it from the repository's root.
+// Command schemagen writes the JSON Schemas of the documents and of each event's
+// data to docs/schemas, and the chart's CustomResourceDefinitions. Run it from the repository's root.
 package main
 
 import (
@@ -8,16 +8,20 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/invopop/jsonschema"
+
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 const (
 	module         = "github.com/slipway-ml/slipway"
 	outDir         = "docs/schemas"
-	documentFile   = "modelservice.json"
-	definitionFile = "deploy/chart/files/crds/modelservices.yaml"
+	definitionsDir = "deploy/chart/files/crds"
 )
+
+func documentFile(kind string) string { return strings.ToLower(kind) + ".json" }
 
 func main() {
 	if err := write(); err != nil {
@@ -50,7 +54,7 @@ func generate() (map[string][]byte, error) {
 			return nil, fmt.Errorf("read the Go comments (run this from the repository's root): %w", err)
 		}
 	}
-	schemas := map[string]*jsonschema.Schema{documentFile: documentSchema(r)}
+	schemas := map[string]*jsonschema.Schema{documentFile(spec.KindModelService): serviceSchema(r), documentFile(spec.KindAttachedModel): attachedSchema(r)}
 	for name, schema := range eventSchemas(r) {
 		schema.Title = name.Type()
 		schemas[eventFile(name)] = schema
@@ -63,9 +67,14 @@ func generate() (map[string][]byte, error) {
 		}
 		files[filepath.Join(outDir, name)] = append(data, '\n')
 	}
-	definition, err := resourceDefinition(r)
-	files[definitionFile] = definition
-	return files, err
+	for _, k := range resourceKinds {
+		definition, err := k.definition(r)
+		if err != nil {
+			return nil, err
+		}
+		files[filepath.Join(definitionsDir, strings.ToLower(k.kind)+"s.yaml")] = definition
+	}
+	return files, nil
 }
 
 func property(s *jsonschema.Schema, name string) *jsonschema.Schema { return s.Properties.Value(name) }

@@ -68,6 +68,7 @@ func TestEveryEventHasASchema(t *testing.T) {
 
 func TestSamples(t *testing.T) {
 	example := string(readFile(t, "../../examples/iris/service.yaml"))
+	const attached = "{apiVersion: slipway.dev/v1, kind: AttachedModel, metadata: {name: a}, spec: {service: zoo, memory: 1Gi, model: {uri: ./a}}}"
 	asJSON := func(v any) string {
 		data, err := json.Marshal(v)
 		if err != nil {
@@ -88,7 +89,14 @@ func TestSamples(t *testing.T) {
 		{events.RequestCreated, example + "  image: app\n", "oneOf"},
 		{events.RequestPatched, `{spec: {route: null, port: null, models: [{name: a, uri: "https://example.com/a", delivery: null}, {name: b, $patch: delete}]}}`, ""},
 		{events.RequestPatched, `{spec: {models: [{uri: "https://example.com/a"}]}}`, "name"},
+		{events.RequestCreated, example + "  multiModel: {protocol: v3}\n", "/spec/multiModel/protocol"},
+		{events.RequestCreated, attached, ""},
+		{events.RequestCreated, strings.Replace(attached, "service: zoo, ", "", 1), "service"},
+		{events.RequestCreated, strings.Replace(attached, "./a", "./a, delivery: bake", 1), "/spec/model/delivery"},
+		{events.RequestPatched, `{kind: AttachedModel, spec: {memory: null, model: {uri: "https://example.com/a", sha256: null}}}`, ""},
+		{events.RequestPatched, `{spec: {model: {url: "https://example.com/a"}}}`, "url"},
 		{events.RequestDeleted, `{}`, ""},
+		{events.RequestDeleted, `{cascade: "no"}`, "/cascade"},
 		{events.RequestReplayed, asJSON(events.ReplayOptions{Stage: events.StageSeed}), ""},
 		{events.RequestRolledBack, `{to: two}`, "/to"},
 		{events.RequestPlanned, asJSON(events.Planned{Revision: 1, Digest: "sha256:00"}), ""},

@@ -49,7 +49,7 @@ func (c *census) take(ctx context.Context, store *state.Store) (metrics.Census, 
 			}
 		}
 		if phase := c.known[ref].phase; phase != "" {
-			count[metrics.Group{Namespace: ref.Namespace, Phase: phase}]++
+			count[metrics.Group{Kind: ref.Kind, Namespace: ref.Namespace, Phase: phase}]++
 		}
 	}
 	return count, nil

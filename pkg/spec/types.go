@@ -85,8 +85,8 @@ type ServiceSpec struct {
 // Model is a set of files that the server reads. It needs exactly one of URI and
 // External, unless it names one of a Bento's models, whose other fields it then overrides.
 type Model struct {
-	// Name is a DNS label.
-	Name string `json:"name"`
+	// Name is a DNS label. Only an attached model may leave it out.
+	Name string `json:"name,omitempty"`
 	// URI is where the files are. Only the CLI takes a local path.
 	URI string `json:"uri,omitempty"`
 	// External is the key under which an outside system will publish models-seeded.

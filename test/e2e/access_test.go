@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -75,6 +76,23 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, 
 	} {
 		contains(t, h.As(operator).Exits(2, append(args, "-n", namespace)...), "operator may not "+lacks, namespace)
 	}
+	// So does each kind. The model has no host, and waits.
+	attacher := h.As(s.accountToken("attacher", everyVerb, "attachedmodels, attachedmodels/log"))
+	model := rig.WriteFile(t, filepath.Join(h.example, "model.yaml"),
+		"{apiVersion: slipway.dev/v1, kind: AttachedModel, metadata: {name: petals}, spec: {service: zoo, memory: 1Mi, model: {uri: ./model}}}")
+	attacher.Exits(0, "apply", "--no-wait", "-f", model, "-n", namespace)
+	for name, caller := range map[string]rig.CLI{"iris": owner, "petals": attacher} {
+		if listed := rig.Decode[[]api.Status](t, caller.Exits(0, "list", "-o", "json", "-n", namespace).Stdout); len(listed) != 1 || listed[0].Name != name {
+			t.Errorf("the token for %s is shown %+v", name, listed)
+		}
+	}
+	for _, args := range [][]string{{"apply", "-f", model}, {"plan", "-f", model}, {"status", "AttachedModel/petals"}, {"delete", "attachedmodel/petals"}} {
+		contains(t, owner.Exits(2, append(args, "-n", namespace)...), "attachedmodels.slipway.dev")
+	}
+	for _, args := range [][]string{{"apply", "-f", file}, {"plan", "-f", file}, {"status", "iris"}, {"logs", "petals"}} {
+		contains(t, attacher.Exits(2, append(args, "-n", namespace)...), "modelservices.slipway.dev")
+	}
+	attacher.Exits(0, "delete", "petals", "-n", namespace)
 	contains(t, owner.Exits(2, "list", "-A"), "in every namespace")
 
 	if err := s.core("serviceaccounts").Delete(t.Context(), "owner", metav1.DeleteOptions{}); err != nil {

@@ -58,9 +58,9 @@ groups:
       summary: "The {{ $labels.stage }} stage has failed by a fault of Slipway's own: {{ $labels.reason }}."
       runbook_url: https://github.com/slipway-ml/slipway/blob/main/docs/operations.md#slipwayinternalerrors
   - alert: SlipwayServicesDegraded
-    expr: max by (namespace) (slipway_services{phase="Degraded"}) > 0
+    expr: max by (namespace) (slipway_services{phase="Degraded"}) > 0 or max by (namespace) (slipway_attached_models{phase="Degraded"}) > 0
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: "Services that were Ready no longer answer as they should: {{ $value }}."
+      summary: "Services or attached models that were Ready no longer answer as they should: {{ $value }}."
       runbook_url: https://github.com/slipway-ml/slipway/blob/main/docs/operations.md#slipwayservicesdegraded

@@ -59,7 +59,8 @@ Each entry has the verbs, RESOURCE[.GROUP] of each resource, the namespaces ("" 
 {{- end }}
 {{- if dig "customResources" "enabled" false $c }}
 - [get list watch patch, modelservices.slipway.dev, {{ $served }}]
-- [patch, modelservices/status.slipway.dev, {{ $served }}]
+- [get list watch patch delete, attachedmodels.slipway.dev, {{ $served }}]
+- [patch, modelservices/status.slipway.dev attachedmodels/status.slipway.dev, {{ $served }}]
 - [create, events, {{ $served }}]
 {{- end }}
 {{- with dig "customResources" "webhook" dict $c }}

@@ -61,6 +61,26 @@ func TestAContextHoldsOnlyCode(t *testing.T) {
 	}
 }
 
+func TestAContextLeavesOutTheModelsThatItsFileAttaches(t *testing.T) {
+	_, private := project(t)
+	write(t, "petals/m.bin", "more weights")
+	write(t, "iris.yaml", "{apiVersion: slipway.dev/v1, kind: AttachedModel, metadata: {name: iris}, spec: {service: iris, model: {uri: ./petals}}}\n---\n"+service)
+	files, _ := Read([]string{"iris.yaml"}, nil, nil)
+	docs, err := Parse(files, "", config.Limits{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []string{"m.bin", "server"} {
+		packed, err := Pack(t.Context(), docs[i], private, config.Limits{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if files := packed.Uploads[0].Bundle.Listing.Files; len(files) != 1 || files[0].Path != want || len(packed.Locals()) > 0 || len(docs[i].Locals()) == 0 {
+			t.Errorf("the %s has %+v, and the paths %+v", packed.Kind(), files, packed.Locals())
+		}
+	}
+}
+
 func TestStampsSeeChanges(t *testing.T) {
 	docs, private := project(t)
 	elsewhere := t.TempDir()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/kube"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 // A listing is named by its digest, or in an exported document by its tag.
@@ -42,8 +44,10 @@ func (s *shelf) namedInCluster(ctx context.Context) (names, error) {
 		return named, nil
 	}
 	err := s.readObjects(ctx, cluster.Pods, kube.Managed, named)
-	if err == nil && s.Config.CustomResources.Enabled {
-		err = s.readObjects(ctx, cluster.ModelServices, "", named)
+	for _, kind := range spec.Kinds() {
+		if err == nil && s.Config.CustomResources.Enabled {
+			err = s.readObjects(ctx, cluster.ResourceOf(kind), "", named)
+		}
 	}
 	return named, err
 }
@@ -53,7 +57,9 @@ func (s *shelf) readObjects(ctx context.Context, resource schema.GroupVersionRes
 		call, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 		page, err := s.cluster.Client.Dynamic.Resource(resource).Namespace(s.namespace).List(call, options)
 		cancel()
-		if err != nil {
+		if apierrors.IsNotFound(err) {
+			return nil // with no definition there is no resource
+		} else if err != nil {
 			return cluster.Unavailable(err)
 		}
 		text, err := page.MarshalJSON()

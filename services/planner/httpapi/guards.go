@@ -58,24 +58,51 @@ func listsAll(r *http.Request, caller auth.Caller) error {
 	if caller.Confined() != nil {
 		return nil
 	}
-	return caller.May(r.Context(), auth.List, auth.Everywhere)
+	return auth.MayOnAnyKind(r.Context(), caller, auth.List, auth.Everywhere)
 }
 
-// has needs a right in the namespace of the path.
+func namespaceOf(r *http.Request) (string, error) {
+	namespace := r.PathValue("namespace")
+	if err := events.ModelService(namespace, "any").Validate(); err != nil {
+		return "", fault.Permanent(fault.InvalidRequest, "%w", err)
+	}
+	return namespace, nil
+}
+
+// has needs a right in the namespace of the path, on the path's kind or else on services.
 func has(right auth.Right) guard {
 	return func(r *http.Request, caller auth.Caller) error {
-		namespace := r.PathValue("namespace")
-		if err := events.ModelService(namespace, "any").Validate(); err != nil {
-			return fault.Permanent(fault.InvalidRequest, "%w", err)
+		namespace, err := namespaceOf(r)
+		if err != nil {
+			return err
 		}
-		return caller.May(r.Context(), right, namespace)
+		return caller.May(r.Context(), right.On(r.PathValue("kind")), namespace)
 	}
 }
 
-// works is [has] for a route that does work, which the installation's scope must allow too.
-func (s *Server) works(right auth.Right) guard {
+// hasOnAny needs the right on some kind. A handler that comes to know the kind asks again.
+func hasOnAny(right auth.Right) guard {
 	return func(r *http.Request, caller auth.Caller) error {
-		if err := has(right)(r, caller); err != nil {
+		namespace, err := namespaceOf(r)
+		if err != nil {
+			return err
+		}
+		return auth.MayOnAnyKind(r.Context(), caller, right, namespace)
+	}
+}
+
+// readsLog also needs the right on services for a server's log, since that of an attached model is its host's.
+func readsLog(r *http.Request, caller auth.Caller) error {
+	if err := has(auth.ReadLog)(r, caller); err != nil || r.URL.Query().Get("stage") != "" {
+		return err
+	}
+	return caller.May(r.Context(), auth.ReadLog, r.PathValue("namespace"))
+}
+
+// works is for a route that does work, which the installation's scope must allow too.
+func (s *Server) works(needs guard) guard {
+	return func(r *http.Request, caller auth.Caller) error {
+		if err := needs(r, caller); err != nil {
 			return err
 		}
 		return s.env.Scope.Admit(r.PathValue("namespace"))
@@ -84,7 +111,7 @@ func (s *Server) works(right auth.Right) guard {
 
 // uploads keeps even an administrator out of the platform's part of the registry, where Slipway's own images may be.
 func (s *Server) uploads(r *http.Request, caller auth.Caller) error {
-	if err := s.works(auth.Apply)(r, caller); err != nil {
+	if err := s.works(hasOnAny(auth.Apply))(r, caller); err != nil {
 		return err
 	}
 	return cluster.AdmitNamespace(s.env.Config.Kubernetes, r.PathValue("namespace"))

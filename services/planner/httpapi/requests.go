@@ -47,7 +47,7 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) error {
 	in, err := intake.Read("", e, limit)
 	if err == nil {
 		// Nothing so far has looked at the record, and in.Ref is where the event will go.
-		if err := callerOf(r).May(r.Context(), auth.ToSend(in.Name), in.Ref.Namespace); err != nil {
+		if err := callerOf(r).May(r.Context(), auth.ToSend(in.Name).On(in.Ref.Kind), in.Ref.Namespace); err != nil {
 			return err
 		}
 		err = s.env.Scope.Admit(in.Ref.Namespace)
@@ -61,7 +61,11 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) error {
 		}
 		return err
 	}
-	return s.answer(w, r, in.Ref.Namespace, in.Cause.Key, wait)
+	req, status, err := s.look(r.Context(), in.Ref.Namespace, in.Cause.Key)
+	if err != nil {
+		return err
+	}
+	return s.answer(w, r, req, status, wait)
 }
 
 func (s *Server) getRequest(w http.ResponseWriter, r *http.Request) error {
@@ -69,14 +73,24 @@ func (s *Server) getRequest(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.answer(w, r, r.PathValue("namespace"), r.PathValue("key"), wait)
-}
-
-func (s *Server) answer(w http.ResponseWriter, r *http.Request, namespace, key string, wait time.Duration) error {
-	req, status, err := s.look(r.Context(), namespace, key)
+	req, status, err := s.requestOf(r)
 	if err != nil {
 		return err
 	}
+	return s.answer(w, r, req, status, wait)
+}
+
+// requestOf finds the request of the path, for a caller who may get its kind.
+func (s *Server) requestOf(r *http.Request) (*state.Request, api.Status, error) {
+	req, status, err := s.look(r.Context(), r.PathValue("namespace"), r.PathValue("key"))
+	if err == nil {
+		err = callerOf(r).May(r.Context(), auth.Get.On(req.Ref.Kind), req.Ref.Namespace)
+	}
+	return req, status, err
+}
+
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, req *state.Request, status api.Status, wait time.Duration) (err error) {
+	namespace, key := req.Ref.Namespace, req.Cause.Key
 	w.Header().Set("Location", "/v1/namespaces/"+namespace+"/requests/"+key)
 	if wait == noWait && (r.Method == http.MethodPost || status.Request.Outcome == "") {
 		return reply(w, http.StatusAccepted, status)
@@ -131,7 +145,7 @@ func (s *Server) streamProgress(w http.ResponseWriter, r *http.Request) error {
 	ctx, stop := s.untilStopped(r)
 	defer stop()
 	namespace, key := r.PathValue("namespace"), r.PathValue("key")
-	req, status, err := s.look(ctx, namespace, key)
+	req, status, err := s.requestOf(r)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/auth"
@@ -9,6 +10,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/lifecycle"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 func refOf(r *http.Request) (events.Ref, error) {
@@ -80,12 +82,20 @@ func (s *Server) listServices(w http.ResponseWriter, r *http.Request) error {
 	if own := callerOf(r).Confined(); own != nil && namespaces[0] == auth.Everywhere {
 		namespaces = own
 	}
+	hidden := map[string]bool{}
+	for _, kind := range spec.Kinds() {
+		// Only a static token has several namespaces here, and that has the same rights in each.
+		err := callerOf(r).May(r.Context(), auth.List.On(kind), namespaces[0])
+		if hidden[kind] = auth.Refused(err); err != nil && !hidden[kind] {
+			return err
+		}
+	}
 	return s.env.Store.View(r.Context(), func(tx *state.Tx) error {
 		statuses := []api.Status{}
 		for _, namespace := range namespaces {
 			statuses = append(statuses, lifecycle.List(tx, namespace)...)
 		}
-		return reply(w, http.StatusOK, statuses)
+		return reply(w, http.StatusOK, slices.DeleteFunc(statuses, func(s api.Status) bool { return hidden[s.Kind] }))
 	})
 }
 

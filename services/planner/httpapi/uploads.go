@@ -8,9 +8,11 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/auth"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/source"
 	"github.com/slipway-ml/slipway/internal/upload"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 // listingBytesPerFile leaves room for a long path and two digests.
@@ -51,6 +53,10 @@ func (s *Server) postPlan(w http.ResponseWriter, r *http.Request) error {
 	}
 	req, err := readJSON[api.PlanRequest](s, w, r)
 	if err != nil {
+		return err
+	}
+	kind, _ := spec.Peek(req.Document)
+	if err := callerOf(r).May(r.Context(), auth.Apply.On(kind), r.PathValue("namespace")); err != nil {
 		return err
 	}
 	plan, err := s.planner.Preview(r.Context(), r.PathValue("namespace"), req)

@@ -25,6 +25,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/stage"
 	"github.com/slipway-ml/slipway/internal/state"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 type controller struct {
@@ -33,8 +34,10 @@ type controller struct {
 	door    intake.Door
 	claim   *state.Claim
 	queue   workqueue.TypedRateLimitingInterface[events.Ref]
-	// seen holds the resources of each namespace that is watched.
-	seen []cache.Store
+	// seen holds by kind, as a subject spells it, the resources of each namespace that is watched.
+	seen map[string][]cache.Store
+	// replicas has the names that each host's were last seen with.
+	replicas sync.Map
 }
 
 // Control serves the custom resources whenever this planner is the one to, until ctx ends.
@@ -42,7 +45,7 @@ func Control(ctx context.Context, env stage.Env, c *cluster.Cluster) {
 	door := intake.Door{Store: env.Store, Bus: env.Bus, Rates: intake.NewRates(env.Config.Limits)}
 	// client-go would otherwise log, in a format of its own, what the error handler logs.
 	env.Lead(logr.NewContext(ctx, logr.Discard()), "resources", func(ctx context.Context, claim *state.Claim) {
-		(&controller{Env: env, cluster: c, door: door, claim: claim, queue: fair.NewQueue()}).run(ctx)
+		(&controller{Env: env, cluster: c, door: door, claim: claim, queue: fair.NewQueue(), seen: map[string][]cache.Store{}}).run(ctx)
 	})
 }
 
@@ -52,10 +55,14 @@ func (c *controller) run(ctx context.Context) {
 	ctx, resign := context.WithCancel(ctx)
 	defer resign()
 	context.AfterFunc(ctx, c.queue.ShutDown)
-	for _, namespace := range c.Scope.Watched() {
-		informer := c.informer(namespace)
-		c.seen = append(c.seen, informer.GetStore())
-		running.Go(func() { informer.RunWithContext(ctx) })
+	// No watch waits for another, so a kind whose definition is missing holds up nothing.
+	for _, kind := range spec.Kinds() {
+		kind = strings.ToLower(kind)
+		for _, namespace := range c.Scope.Watched() {
+			informer := c.informer(kind, namespace)
+			c.seen[kind] = append(c.seen[kind], informer.GetStore())
+			running.Go(func() { informer.RunWithContext(ctx) })
+		}
 	}
 	c.Store.WatchServices(ctx, c.queue.Add, func() { c.addOwned(ctx) })
 	c.Scope.OnGain(ctx, func(namespace string) {
@@ -99,12 +106,12 @@ func (c *controller) visit(ctx context.Context, ref events.Ref) error {
 	return err
 }
 
-func (c *controller) in(namespace string) dynamic.ResourceInterface {
-	return c.cluster.Client.Dynamic.Resource(cluster.ModelServices).Namespace(namespace)
+func (c *controller) in(kind, namespace string) dynamic.ResourceInterface {
+	return c.cluster.Client.Dynamic.Resource(cluster.ResourceOf(kind)).Namespace(namespace)
 }
 
-func (c *controller) informer(namespace string) cache.SharedInformer {
-	client := c.in(namespace)
+func (c *controller) informer(kind, namespace string) cache.SharedInformer {
+	client := c.in(kind, namespace)
 	informer := cache.NewSharedInformer(&cache.ListWatch{
 		ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return client.List(ctx, o) },
 		WatchFuncWithContext: client.Watch,
@@ -112,12 +119,12 @@ func (c *controller) informer(namespace string) cache.SharedInformer {
 	// These fail only once the informer runs.
 	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
 		if ctx.Err() == nil {
-			c.Log.Warn().Err(err).Msg("cannot watch the custom resources; `slipway check` says what is missing")
+			c.Log.Warn().Err(err).Str("kind", kind).Msg("cannot watch the custom resources; `slipway check` says what is missing")
 		}
 	})
 	changed := func(item any) {
 		if name, err := cache.DeletionHandlingObjectToName(item); err == nil {
-			c.queue.Add(events.ModelService(name.Namespace, name.Name))
+			c.queue.Add(events.Ref{Namespace: name.Namespace, Kind: kind, Name: name.Name})
 		}
 	}
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, item any) { changed(item) }, DeleteFunc: changed})
@@ -126,7 +133,7 @@ func (c *controller) informer(namespace string) cache.SharedInformer {
 
 // cached is nil if the watch knows no such resource.
 func (c *controller) cached(ref events.Ref) *unstructured.Unstructured {
-	for _, store := range c.seen {
+	for _, store := range c.seen[ref.Kind] {
 		if item, found, _ := store.GetByKey(ref.Namespace + "/" + ref.Name); found {
 			return item.(*unstructured.Unstructured)
 		}
@@ -149,10 +156,12 @@ func (c *controller) addOwned(ctx context.Context) {
 }
 
 func (c *controller) addNamespace(namespace string) {
-	for _, store := range c.seen {
-		for _, key := range store.ListKeys() {
-			if name, ok := strings.CutPrefix(key, namespace+"/"); ok {
-				c.queue.Add(events.ModelService(namespace, name))
+	for kind, stores := range c.seen {
+		for _, store := range stores {
+			for _, key := range store.ListKeys() {
+				if name, ok := strings.CutPrefix(key, namespace+"/"); ok {
+					c.queue.Add(events.Ref{Namespace: namespace, Kind: kind, Name: name})
+				}
 			}
 		}
 	}

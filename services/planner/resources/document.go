@@ -40,13 +40,13 @@ func documentOf(resource *unstructured.Unstructured) json.RawMessage {
 }
 
 // parse validates a resource as the CLI does a file. Its problems have no lines, since the file is not at hand.
-func parse(resource *unstructured.Unstructured, limits config.Limits) (spec.ModelService, *spec.Error) {
-	docs, err := spec.Parse(documentOf(resource), spec.Options{MaxBytes: limits.DocumentBytes, MaxModels: limits.Models})
+func parse(resource *unstructured.Unstructured, limits config.Limits) (spec.Document, *spec.Error) {
+	docs, err := spec.ParseDocuments(documentOf(resource), spec.Options{MaxBytes: limits.DocumentBytes, MaxModels: limits.Models})
 	if invalid, ok := errors.AsType[*spec.Error](err); ok {
 		for i := range invalid.Problems {
 			invalid.Problems[i].Line = 0
 		}
-		return spec.ModelService{}, invalid
+		return spec.Document{}, invalid
 	}
 	return docs[0], nil
 }
@@ -65,8 +65,8 @@ func requestOf(resource *unstructured.Unstructured, limits config.Limits) (intak
 	return intake.Read("", e, limits.DocumentBytes)
 }
 
-func refOf(resource metav1.Object) events.Ref {
-	return events.ModelService(resource.GetNamespace(), resource.GetName())
+func refOf(resource *unstructured.Unstructured) events.Ref {
+	return events.Ref{Namespace: resource.GetNamespace(), Kind: strings.ToLower(resource.GetKind()), Name: resource.GetName()}
 }
 
 // authorOf names the program that last wrote the spec. The cluster keeps no record of the user.

@@ -31,6 +31,9 @@ var errStale = errors.New("the resource has changed since it was read")
 // when to look again even if nothing changes, or 0. A stale cache can at worst delay it:
 // writes to the resource carry its version, and those to the record follow a fresh read.
 func (c *controller) reconcile(ctx context.Context, ref events.Ref) (time.Duration, error) {
+	if err := c.wakeGuests(ctx, ref); err != nil {
+		return 0, err
+	}
 	resource := c.cached(ref)
 	if resource == nil || resource.GetDeletionTimestamp() != nil && !slices.Contains(resource.GetFinalizers(), finalizer) {
 		return 0, c.release(ctx, ref)
@@ -42,6 +45,9 @@ func (c *controller) reconcile(ctx context.Context, ref events.Ref) (time.Durati
 	case !slices.Contains(resource.GetFinalizers(), finalizer):
 		// Its watch brings the resource round again.
 		return 0, c.setFinalizers(ctx, resource, append(resource.GetFinalizers(), finalizer))
+	}
+	if dismissed, err := c.followHost(ctx, resource, in.Cause.Key); dismissed || err != nil {
+		return 0, err
 	}
 	err := c.request(ctx, resource, in)
 	if err != nil && fault.Of(err).Reason != fault.RateLimited {
@@ -76,7 +82,7 @@ func (c *controller) request(ctx context.Context, resource *unstructured.Unstruc
 	if err != nil || owns && known {
 		return err
 	}
-	live, err := c.in(in.Ref.Namespace).Get(ctx, in.Ref.Name, metav1.GetOptions{})
+	live, err := c.in(in.Ref.Kind, in.Ref.Namespace).Get(ctx, in.Ref.Name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
@@ -108,7 +114,7 @@ func (c *controller) release(ctx context.Context, ref events.Ref) error {
 	if err != nil || owner == nil {
 		return err
 	}
-	live, err := c.cluster.Client.Get(ctx, cluster.ModelServices, ref.Namespace, ref.Name)
+	live, err := c.cluster.Client.Get(ctx, cluster.ResourceOf(ref.Kind), ref.Namespace, ref.Name)
 	if err != nil || live != nil && string(live.GetUID()) == owner.UID {
 		return err
 	}
@@ -135,7 +141,7 @@ func patch[T []string | api.ResourceStatus](ctx context.Context, c *controller, 
 		{"op": "add", "path": path, "value": value},
 	})
 	if err == nil {
-		_, err = c.in(resource.GetNamespace()).Patch(ctx, resource.GetName(), types.JSONPatchType, data, metav1.PatchOptions{FieldManager: fieldManager}, subresource...)
+		_, err = c.in(resource.GetKind(), resource.GetNamespace()).Patch(ctx, resource.GetName(), types.JSONPatchType, data, metav1.PatchOptions{FieldManager: fieldManager}, subresource...)
 	}
 	return err
 }

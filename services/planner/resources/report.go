@@ -18,6 +18,7 @@ import (
 // report is what the record says of a resource's generation.
 type report struct {
 	api.Status
+	host      *api.ResourceHost
 	overrides []override
 	// displaced means that whatever answers is not what the spec asks for, or is being stopped.
 	displaced bool
@@ -53,13 +54,14 @@ func (c *controller) report(tx *state.Tx, resource *unstructured.Unstructured, k
 	default:
 		// The request has ended, and replays, rollbacks and the replicas' health have had their say since.
 		r.Status, r.since = lifecycle.Status(tx, svc, newest), newest.CreatedAt
-		doc, _ := parse(resource, c.Config.Limits)
-		other := !newest.SameSpec(&revision.Revision{Document: doc})
+		doc, invalid := parse(resource, c.Config.Limits)
+		other := invalid != nil || !newest.SameSpec(revision.Draft(doc))
 		if r.displaced = other || svc.Running.Stopped; other && newest.RollbackOf == 0 {
 			r = refused(ref, fault.Permanent(fault.IDReused,
 				"this generation was planned with another spec, as happens once the cluster is restored from a backup; change the spec again"))
 		}
 	}
+	r.host = holdings(tx, ref, r.MultiModel)
 	return r
 }
 

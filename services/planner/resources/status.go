@@ -47,7 +47,7 @@ func (c *controller) show(ctx context.Context, resource *unstructured.Unstructur
 func (r report) status(generation int64, earlier []metav1.Condition) api.ResourceStatus {
 	status := api.ResourceStatus{
 		ObservedGeneration: generation, Phase: r.Phase, Revision: r.Revision, ServingRevision: r.ServingRevision,
-		URL: r.URL, Address: r.Address, Image: r.Image, Conditions: slices.Clone(earlier),
+		URL: r.URL, Address: r.Address, Image: r.Image, Attached: r.Attached, MultiModel: r.host, Conditions: slices.Clone(earlier),
 	}
 	set := func(kind string, holds bool, reason, message string) {
 		value := metav1.ConditionFalse
@@ -96,8 +96,11 @@ func (r report) summary() (reason, message string) {
 		message = fmt.Sprintf("revision %d takes %d%% of the traffic, until `slipway promote`", r.Revision, r.CanaryPercent)
 	case api.PhaseStopped:
 		message = fmt.Sprintf("revision %d has no replicas", r.Revision)
+		if r.Attached != nil {
+			message = fmt.Sprintf("revision %d is unloaded", r.Revision)
+		}
 	case api.PhaseDeleting:
-		message = "the service is being taken down"
+		message = "it is being taken down"
 	default:
 		var left []string
 		for _, name := range events.Stages() {

@@ -22,7 +22,7 @@ func argoHealth(t *testing.T, status api.ResourceStatus) string {
 	state := lua.NewState()
 	defer state.Close()
 	state.SetGlobal("obj", toLua(state, resource))
-	if err := state.DoFile("../../../deploy/argocd/modelservice-health.lua"); err != nil {
+	if err := state.DoFile("../../../deploy/argocd/health.lua"); err != nil {
 		t.Fatal(err)
 	}
 	if message := state.GetField(state.Get(-1), "message"); lua.LVAsString(message) == "" {

@@ -10,6 +10,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -70,8 +71,8 @@ func (w *Webhook) validate(out http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	var resource, old unstructured.Unstructured
 	if json.NewDecoder(http.MaxBytesReader(out, r.Body, maxReviewBytes)).Decode(&review) != nil || review.Request == nil ||
-		resource.UnmarshalJSON(review.Request.Object.Raw) != nil {
-		http.Error(out, "the body must be an AdmissionReview of a ModelService", http.StatusBadRequest)
+		resource.UnmarshalJSON(review.Request.Object.Raw) != nil || !slices.Contains(spec.Kinds(), resource.GetKind()) {
+		http.Error(out, "the body must be an AdmissionReview of one of Slipway's resources", http.StatusBadRequest)
 		return
 	}
 	operation := admissionv1.Create
@@ -86,7 +87,7 @@ func (w *Webhook) validate(out http.ResponseWriter, r *http.Request) {
 			answer.Result = &metav1.Status{Code: http.StatusBadRequest, Reason: metav1.StatusReasonBadRequest, Message: invalid.Error()}
 		}
 	}
-	metrics.Reviewed(spec.KindModelService, string(operation), answer.Allowed, time.Since(began))
+	metrics.Reviewed(resource.GetKind(), string(operation), answer.Allowed, time.Since(began))
 	out.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(out).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: answer}) // fails only if the caller has gone
 }

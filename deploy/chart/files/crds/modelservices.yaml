@@ -19,6 +19,7 @@ spec:
     - {name: Serving, type: integer, jsonPath: .status.servingRevision}
     - {name: URL, type: string, jsonPath: .status.url}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Models, type: integer, priority: 1, jsonPath: .status.multiModel.modelCount}
     - {name: Overridden, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Overridden")].status'}
     - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
     schema:
@@ -1394,6 +1395,17 @@ spec:
               image:
                 description: Image is a ready-made image, pinned to its digest at planning.
                 type: string
+              metrics:
+                description: Metrics has Prometheus scrape each replica. {} takes the defaults.
+                properties:
+                  path:
+                    description: Path defaults to /metrics.
+                    type: string
+                  port:
+                    description: Port defaults to the server's. It may be a sidecar's.
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               models:
                 description: Models are mounted read-only. MODEL_DIR names the first one's
                   directory.
@@ -1431,7 +1443,8 @@ spec:
                       description: MountPath defaults to /mnt/models/<name>.
                       type: string
                     name:
-                      description: Name is a DNS label.
+                      description: Name is a DNS label. Only an attached model may leave it
+                        out.
                       type: string
                     secret:
                       description: Secret names the Secret that holds the origin's credentials.
@@ -1450,6 +1463,31 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              multiModel:
+                description: MultiModel lets AttachedModels be loaded into the running server.
+                properties:
+                  concurrency:
+                    description: Concurrency is how many models one replica fetches or loads
+                      at once. The default is 4.
+                    type: integer
+                  loadTimeout:
+                    description: LoadTimeout bounds the fetching of one model by one replica,
+                      and again its loading. The default is 10m.
+                    type: string
+                  memory:
+                    description: Memory is what each replica has for attached models. The
+                      default is the server's memory limit less Reserve; with neither, there
+                      is no bound.
+                    x-kubernetes-preserve-unknown-fields: true
+                  protocol:
+                    description: Protocol is how the server is told to load and unload.
+                    type: string
+                  reserve:
+                    description: Reserve is the part of the memory limit that the server needs
+                      for itself. The default is a fifth.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -3114,6 +3152,21 @@ spec:
               image:
                 description: Image is the revision's, by digest.
                 type: string
+              multiModel:
+                description: MultiModel says what a host holds.
+                properties:
+                  capacityBytes:
+                    description: CapacityBytes and FreeBytes are absent if there is no bound.
+                    type: integer
+                  freeBytes:
+                    type: integer
+                  modelCount:
+                    description: ModelCount is how many models it has admitted.
+                    type: integer
+                  usedBytes:
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               observedGeneration:
                 description: ObservedGeneration is the generation that the rest describes.
                 type: integer
