@@ -65,7 +65,7 @@ func (u *user) May(ctx context.Context, right Right, namespace string) error {
 
 func (u *user) allowed(ctx context.Context, q question) (bool, error) {
 	c := u.cluster
-	return once(c, fmt.Sprintf("%q", q), func() (bool, error) {
+	return once(c, fmt.Sprintf("%#v", q), func() (bool, error) {
 		if v, ok := c.verdicts.Get(q); ok && c.fresh(v.at) {
 			return v.allowed, nil
 		}

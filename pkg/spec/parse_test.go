@@ -272,7 +272,7 @@ func TestPublishedSamplesAreValid(t *testing.T) {
 	}
 	samples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
 	if len(samples) != 2 {
-		t.Fatalf("the page has %d samples, want a document and a patch", len(samples))
+		t.Fatalf("the page has %d samples, want a document of each kind and a patch", len(samples))
 	}
 	o := spec.Options{LocalPaths: true}
 	docs, err := spec.Parse(slices.Concat(samples[0][1], []byte("---\n"), example), o)
