@@ -271,15 +271,15 @@ func TestPublishedSamplesAreValid(t *testing.T) {
 		t.Fatal(err)
 	}
 	samples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
-	if len(samples) != 2 {
+	if len(samples) != 3 {
 		t.Fatalf("the page has %d samples, want a document of each kind and a patch", len(samples))
 	}
 	o := spec.Options{LocalPaths: true}
-	docs, err := spec.Parse(slices.Concat(samples[0][1], []byte("---\n"), example), o)
+	docs, err := spec.ParseDocuments(slices.Concat(samples[0][1], []byte("---\n"), samples[1][1], []byte("---\n"), example), o)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := apply(docs[0], string(samples[1][1]), o); err != nil {
+	if _, err := apply(*docs[0].Service, string(samples[2][1]), o); err != nil {
 		t.Error(err)
 	}
 }
