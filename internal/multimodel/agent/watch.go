@@ -56,7 +56,7 @@ func (w *watcher) look(ctx context.Context) bool {
 			}
 		}
 	})
-	held, err := w.survey(ctx, slices.Sorted(maps.Keys(expected)), before.doubted || !before.answers)
+	held, err := w.survey(ctx, slices.Sorted(maps.Keys(expected)), before)
 	if ctx.Err() != nil {
 		return false
 	}
@@ -79,18 +79,21 @@ func (w *watcher) look(ctx context.Context) bool {
 	return err == nil || errors.Is(err, context.DeadlineExceeded)
 }
 
-// survey says, for the names that it learnt of, whether the server holds them. Unless it is to be thorough, one may stand for all.
-func (w *watcher) survey(ctx context.Context, names []string, thorough bool) (map[string]bool, error) {
+// survey says whether the server holds each of the names. It returns nil if it took one to stand for all.
+func (w *watcher) survey(ctx context.Context, names []string, server serverState) (map[string]bool, error) {
 	has := func(name string) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
 		defer cancel()
 		return w.client.Has(ctx, name)
 	}
-	if len(names) > 0 && !thorough && time.Now().Before(w.nextList) {
+	allIsWell := len(names) > 0 && server.answers
+	// Requests wait while there is doubt, and any one model settles it.
+	if allIsWell && (server.doubted || time.Now().Before(w.nextList)) {
 		w.turn++
 		if ok, err := has(names[w.turn%len(names)]); ok || err != nil {
 			return nil, err
 		}
+		allIsWell = false
 	}
 	list, cancel := context.WithTimeout(ctx, glanceTimeout)
 	defer cancel()
@@ -99,6 +102,9 @@ func (w *watcher) survey(ctx context.Context, names []string, thorough bool) (ma
 	w.nextList = time.Now().Add(listShare * time.Since(began))
 	if errors.Is(err, protocol.ErrNoList) {
 		held, err, w.nextList = map[string]bool{}, nil, time.Now().Add(noListTime)
+		if allIsWell {
+			return nil, nil
+		}
 		for _, name := range names {
 			if held[name], err = has(name); err != nil {
 				break

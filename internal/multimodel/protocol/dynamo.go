@@ -23,7 +23,6 @@ var dynamoAdapter = adapter{
 
 func dynamoSetup(h host) Setup {
 	setup := Setup{
-		Env:                map[string]string{"DYN_LORA_ENABLED": "true", "DYN_LORA_PATH": h.repository},
 		SystemPortVariable: "DYN_SYSTEM_PORT", SystemPort: 9090,
 	}
 	for _, own := range h.spec.Env {
@@ -31,6 +30,7 @@ func dynamoSetup(h host) Setup {
 			setup.SystemPort = port
 		}
 	}
+	setup.Env = map[string]string{"DYN_LORA_ENABLED": "true", "DYN_LORA_PATH": h.repository, setup.SystemPortVariable: strconv.Itoa(setup.SystemPort)}
 	if h.line.runs("dynamo.vllm") && h.line.extensible() {
 		setup.Args = h.line.lacking("--enable-lora")
 	}

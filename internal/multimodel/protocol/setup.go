@@ -19,8 +19,7 @@ type Setup struct {
 	Env map[string]string
 	// AgentArgs follow those of the document's sidecar named "agent".
 	AgentArgs []string
-	// SystemPortVariable is set if the server takes loads on a second port. It is not in Env:
-	// the target sets it, to SystemPort or to a port of its own choice.
+	// SystemPortVariable is set if the server takes loads on a second port. It holds SystemPort, unless the target chooses another.
 	SystemPortVariable string
 	SystemPort         int
 }
