@@ -111,6 +111,28 @@ func TestAHostKeepsItsModelsFromCrashesAndCallers(t *testing.T) {
 		t.Errorf("a server that loads nothing gave %+v", failed)
 	}
 	h.gives("m3", "m3")
+
+	h.outcome(0, "apply", "-f", h.hostFile(2, "env: [{name: ROUND, value: two}]\n  rollout: {canary: {percent: 50}}"))
+	if status := h.attach(0, h.giving("late", "late")); status.Attached.Loaded != 3 {
+		t.Errorf("two replicas and a canary give %+v", status.Attached)
+	}
+	for range 10 {
+		h.gives("late", "late")
+	}
+}
+
+func TestAnUnboundClaimStaysForAHost(t *testing.T) {
+	s := newSpace(t)
+	h := &hosting{harness: s.serve("store: {storageClass: " + s.ref.Namespace + ", size: 1Gi}")}
+	claims := func() int { return len(must(s.cluster.ClaimsIn(s.ref.Namespace).List(t.Context(), ""))) }
+	h.outcome(0, "apply", "-f", h.hostFile(0, ""))
+	h.outcome(0, "apply", "-f", h.file(service{name: "other", model: "uri: ./model, delivery: init", spec: "replicas: 0"}))
+	if h.run(0, "delete", "other"); claims() != 1 {
+		t.Error("the host has no claim")
+	}
+	if h.run(0, "delete", "iris"); claims() != 0 {
+		t.Error("the claim is left")
+	}
 }
 
 // holds asks the pod's server itself.
