@@ -31,10 +31,13 @@ const (
 var errNotListening = errors.New("nothing listens on its port; on the local target a server must take its port from $PORT")
 
 // watch probes one run of the replica until ctx ends. The first success counts only with that of the smoke request.
-func (r *replica) watch(ctx context.Context, port int, s spec.ServiceSpec) {
+func (r *replica) watch(ctx context.Context, port int, s spec.ServiceSpec, k *keeper) {
 	started, untried := time.Now(), s.Rollout.Smoke
 	for failures := 0; ; {
 		err := probe(ctx, r.service.forwarder.Transport(false), port, s)
+		if err == nil {
+			err = k.closed()
+		}
 		if err == nil && untried != nil {
 			if err = smoke.Ask(ctx, "http://"+loopback(port), *untried); err == nil {
 				untried = nil
@@ -78,8 +81,8 @@ func (r *replica) observe(err error) bool {
 		return false
 	}
 	problem := fault.Transient(fault.ProbeFailing, "replica %d is not ready: %w", r.number, err)
-	if failedSmoke(err) {
-		problem, r.loadUntil = fault.Permanent(fault.SmokeFailed, "replica %d gets no requests: %w", r.number, err), time.Time{}
+	if f := fault.Of(err); f.Kind == fault.KindPermanent {
+		problem, r.loadUntil = fault.Permanent(f.Reason, "replica %d gets no requests: %w", r.number, err), time.Time{}
 	}
 	differs := r.ready || r.problem.Error() != problem.Error()
 	r.ready, r.problem = false, problem

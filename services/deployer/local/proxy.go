@@ -5,13 +5,16 @@ import (
 	"errors"
 	stdlog "log"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/slipway-ml/slipway/internal/multimodel/protocol"
 	"github.com/slipway-ml/slipway/internal/split"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 const (
@@ -27,7 +30,12 @@ func (s *service) serve(w http.ResponseWriter, req *http.Request) {
 	defer cancel()
 	s.mu.Lock()
 	toCanary := s.canary != nil && s.share.Next(s.percent)
+	guarded := s.guarded
 	s.mu.Unlock()
+	if slices.ContainsFunc(guarded, func(p spec.LoadProtocol) bool { return protocol.IsControl(p, req) }) {
+		http.Error(w, "models are loaded and unloaded by applying and deleting AttachedModels", http.StatusForbidden)
+		return
+	}
 	for {
 		r, port := s.acquire(ctx, toCanary)
 		if r == nil {

@@ -32,7 +32,9 @@ type replica struct {
 	service *service
 	group   *group
 	number  int
-	retire  context.CancelFunc
+	// name tells it from the replicas of other groups too.
+	name   string
+	retire context.CancelFunc
 	// gone is closed once it is retired and has exited.
 	gone chan struct{}
 	// retry cuts a backoff short.
@@ -43,6 +45,8 @@ type replica struct {
 	// service.mu guards what follows.
 	port  int
 	ready bool
+	// keeper is that of the present run of a host's replica, or nil.
+	keeper *keeper
 	// problem is set whenever the replica is not ready.
 	problem  *fault.Error
 	tail     []string
@@ -57,6 +61,9 @@ type replica struct {
 func (s *service) startReplica(g *group, number int) *replica {
 	ctx, retire := context.WithCancel(s.ctx)
 	r := &replica{service: s, group: g, number: number, retire: retire, gone: make(chan struct{}), retry: make(chan struct{}, 1)}
+	if r.name = fmt.Sprintf("revision-%d/replica-%d", g.revision.Number, number); !g.key.restartedAt.IsZero() {
+		r.name += "-" + g.key.restartedAt.Format("150405.000")
+	}
 	r.problem, r.loadUntil = r.starting(), time.Now().Add(g.revision.Spec().Rollout.Timeout.Duration)
 	var ahead []*replica
 	if s.exclusive && len(s.leaving) > 0 {
@@ -170,6 +177,19 @@ func (r *replica) run(ctx context.Context) error {
 		return err
 	}
 	defer s.target.replicaPorts.release(port)
+	var k *keeper
+	if w.spec.MultiModel != nil {
+		systemPort, err := s.target.replicaPorts.take()
+		if err != nil {
+			return err
+		}
+		defer s.target.replicaPorts.release(systemPort)
+		if k, err = r.newKeeper(w, root, port, systemPort); err != nil {
+			return err
+		}
+		s.update(func() bool { r.keeper = k; s.give(k); return true })
+		defer s.update(func() bool { r.keeper = nil; return true })
+	}
 	process, err := r.start(w, root, port)
 	if err != nil {
 		return err
@@ -177,7 +197,10 @@ func (r *replica) run(ctx context.Context) error {
 
 	probing, stopProbing := context.WithCancel(ctx)
 	var prober sync.WaitGroup
-	prober.Go(func() { r.watch(probing, port, w.spec) })
+	prober.Go(func() { r.watch(probing, port, w.spec, k) })
+	if k != nil {
+		prober.Go(func() { k.Run(probing) })
+	}
 	select {
 	case <-process.Done():
 	case <-ctx.Done():

@@ -58,6 +58,7 @@ func (s *service) sync(goal target.Goal) target.Report {
 	s.keepOnly(wanted, serving, s.live, s.canary)
 
 	report := s.report(wanted, !beside && goal.Serving != nil || held && s.canary != nil)
+	s.poll(goal.Roster, &report)
 	if held && report.Ready && size > 0 {
 		// The serving revision may be ailing, and is only waited for while it is being scaled or restarted.
 		report.Recheck = serving.loading()

@@ -15,9 +15,11 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/hostlog"
+	"github.com/slipway-ml/slipway/internal/multimodel"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/split"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 // service is one service that this deployer runs: its port, its log and its replicas.
@@ -40,9 +42,12 @@ type service struct {
 	tasks  sync.WaitGroup
 
 	// mu guards what follows, and the state of the groups and their replicas.
-	mu     sync.Mutex
-	order  revision.Order
-	groups map[groupKey]*group
+	mu    sync.Mutex
+	order revision.Order
+	// roster is nil unless the service is, or was, a host. guarded holds the protocols whose load routes its URL refuses.
+	roster  *multimodel.Roster
+	guarded []spec.LoadProtocol
+	groups  map[groupKey]*group
 	// live gets the requests, less the percentage that goes to the canary, if there is one.
 	live, canary *group
 	percent      int

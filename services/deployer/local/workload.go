@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/image"
+	"github.com/slipway-ml/slipway/internal/multimodel/protocol"
 	"github.com/slipway-ml/slipway/internal/proc"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/store"
@@ -28,12 +29,17 @@ type workload struct {
 	venv string
 	// mounts maps each model's mount path to its tree.
 	mounts hostPaths
+	// setup is what a host's load protocol adds.
+	setup protocol.Setup
 }
 
 // fingerprint is equal for revisions whose processes would be the same.
 func fingerprint(rev *revision.Revision) string {
 	s := rev.Spec()
 	same := spec.ServiceSpec{Command: s.Command, Args: s.Args, Env: s.Env, ReadyPath: s.ReadyPath, Protocol: s.Protocol}
+	if m := s.MultiModel; m != nil {
+		same.MultiModel = &spec.MultiModel{Protocol: m.Protocol, Concurrency: m.Concurrency, LoadTimeout: m.LoadTimeout}
+	}
 	var code revision.Image
 	if rev.Image != nil {
 		code = rev.Image.Unbaked()
@@ -133,9 +139,10 @@ func (w *workload) variables(paths hostPaths, port int) map[string]string {
 			vars["HF_HUB_CACHE"], vars["HF_HUB_OFFLINE"] = vars[m.DirVariable()], "1"
 		}
 	}
+	maps.Copy(vars, w.setup.Env)
 	for _, v := range w.spec.Env {
-		// Replicas share the host, so each must keep the port that it was given.
-		if v.ValueFrom == nil && v.Name != "PORT" {
+		// Replicas share the host, so each must keep the ports that it was given.
+		if v.ValueFrom == nil && v.Name != "PORT" && v.Name != w.setup.SystemPortVariable {
 			vars[v.Name] = paths.expand(v.Value, vars)
 		}
 	}
@@ -186,7 +193,7 @@ func (w *workload) arguments(paths hostPaths, vars map[string]string) []string {
 	for _, arg := range fromImage {
 		args = append(args, paths.rewrite(arg))
 	}
-	for _, arg := range slices.Concat(w.spec.Command, w.spec.Args) {
+	for _, arg := range slices.Concat(w.spec.Command, w.spec.Args, w.setup.Args) {
 		args = append(args, paths.expand(arg, vars))
 	}
 	return args
