@@ -40,6 +40,37 @@ func call(m model, method, path, body string) *httptest.ResponseRecorder {
 	return w
 }
 
+func TestTheRepositoryLoadsReloadsAndUnloads(t *testing.T) {
+	good, err := os.ReadFile("../model/weights.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := weightsDir(t, string(good))
+	name, handler := filepath.Base(dir), newHandler(newRepository(filepath.Dir(dir)))
+	expect := func(line string, status int, words string) {
+		t.Helper()
+		method, path, _ := strings.Cut(strings.ReplaceAll(line, "NAME", name), " ")
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequest(method, path, strings.NewReader(input("[4]", "[5.1,3.5,1.4,0.2]"))))
+		if w.Code != status || !strings.Contains(w.Body.String(), strings.ReplaceAll(words, "NAME", name)) {
+			t.Errorf("%s: %d %s", line, w.Code, w.Body)
+		}
+	}
+	expect("GET /v2/models/NAME/ready", 404, "index")
+	expect("POST /v2/repository/models/NAME/load", 200, "")
+	expect("POST /v2/repository/index", 200, `[{"name":"NAME","state":"READY"}]`)
+	expect("GET /v2/models/NAME", 200, `"name":"NAME"`)
+	if err := os.WriteFile(filepath.Join(dir, "weights.json"), []byte("{}"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	expect("POST /v2/repository/models/NAME/load", 400, "two or more classes")
+	expect("POST /v2/models/NAME/infer", 200, "setosa")
+	expect("POST /v2/repository/models/..%2Fx/load", 400, "not a model's name")
+	expect("POST /v2/repository/models/NAME/unload", 200, "")
+	expect("POST /v2/models/NAME/infer", 404, "")
+	expect("POST /v2/repository/index", 200, "[]")
+}
+
 func input(shape, data string) string {
 	return `{"inputs":[{"name":"x","datatype":"FP32","shape":` + shape + `,"data":` + data + `}]}`
 }

@@ -180,37 +180,56 @@ func TestANameCannotBeADirectoryOfAnother(t *testing.T) {
 	}
 }
 
-func TestFilesInTheStoreAreLinkedAndLeftThere(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	r := newReplica(t, protocoltest.Triton, func(a *Agent) { a.files.storeDir = dir })
-	st, err := store.Open(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	weights := protocoltest.Weights("one")
+// stored returns the entry of the model "a" with a label's weights, and what puts those in a store.
+func stored(t *testing.T, st *store.Store, label string) (e multimodel.Entry, publish func()) {
+	weights := protocoltest.Weights(label)
 	sum, size := fmt.Sprintf("%x", sha256.Sum256(weights)), int64(len(weights))
 	listing := source.Listing{Files: []source.File{{Path: protocoltest.WeightsFile, Size: size, Checksum: "sha256:" + sum}}}
 	digest, _ := listing.ModelDigest()
-	r.roster = multimodel.Roster{Version: 1, Models: []multimodel.Entry{{ServedName: "a", Digest: digest}}}
-	r.Set(r.roster)
-	r.awaitResult("a", multimodel.Loading, fault.SourceUnavailable, "the store does not hold")
+	return multimodel.Entry{ServedName: "a", Digest: digest}, func() {
+		sealed := filepath.Join(t.TempDir(), "sealed")
+		err := os.WriteFile(sealed, weights, 0o444)
+		if err == nil {
+			_, err = st.Add(sealed, sum, size)
+		}
+		if err == nil {
+			_, err = st.Publish(listing)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
 
-	sealed := filepath.Join(t.TempDir(), "sealed")
-	if err := os.WriteFile(sealed, weights, 0o444); err != nil {
+func TestFilesInTheStoreAreLinkedAndCanBeRolledBackTo(t *testing.T) {
+	t.Parallel()
+	st, err := store.Open(t.TempDir())
+	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := st.Add(sealed, sum, size); err != nil {
-		t.Fatal(err)
+	r := newReplica(t, protocoltest.Triton, func(a *Agent) { a.files.storeDir = st.Dir() })
+	set := func(e multimodel.Entry) {
+		r.roster.Version++
+		r.Set(multimodel.Roster{Version: r.roster.Version, Models: []multimodel.Entry{e}})
 	}
-	if _, err := st.Publish(listing); err != nil {
-		t.Fatal(err)
-	}
+	one, publishOne := stored(t, st, "one")
+	two, publishTwo := stored(t, st, "two")
+	set(one)
+	r.awaitResult("a", multimodel.Loading, fault.SourceUnavailable, "the store does not hold")
+	publishOne()
 	r.awaitAllLoaded()
-	r.answers("a=one")
 	link, _ := os.Readlink(filepath.Join(protocol.Repository(r.o.Dir), "a"))
+	publishTwo()
+	for _, want := range []string{"two", "one", "two", "one"} {
+		r.unbroken(protocoltest.Triton, "a", func() {
+			set(map[string]multimodel.Entry{"one": one, "two": two}[want])
+			r.awaitAllLoaded()
+		})
+		r.answers("a=" + want)
+	}
+	r.awaitWeightsOnDisk(0)
 	r.hold()
-	if tree, intact := st.Tree(digest); !intact || link != tree {
+	if tree, intact := st.Tree(one.Digest); !intact || link != tree {
 		t.Errorf("linked to %q; the tree is %q, and intact: %v", link, tree, intact)
 	}
 }

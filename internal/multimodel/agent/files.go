@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -25,6 +24,7 @@ import (
 //	models/NAME             a link to a tree in the store, or to a pulled one
 //	agent/KEY/record.json   what the server was given under a name
 //	agent/KEY/SUM/          pulled files, which are in SUM.part until they are whole
+//	agent/KEY/view-*/       links to the files of either, in directories that are newer
 //
 // Nothing is synced: whatever loses these files loses the server too.
 type files struct {
@@ -133,58 +133,15 @@ func (f *files) tree(digest string) (dir string, err error) {
 	return dir, nil
 }
 
-// linkAbove returns the served name, if there is one, that stands where this one needs a directory.
-func (f *files) linkAbove(name string) string {
-	for above := path.Dir(name); above != "."; above = path.Dir(above) {
-		if _, err := os.Readlink(f.place(above)); err == nil {
-			return above
-		}
-	}
-	return ""
-}
-
-// link points a name at a directory in one step. With no directory, it does nothing.
-func (f *files) link(name, dir string) error {
-	if dir == "" {
-		return nil
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if above := f.linkAbove(name); above != "" {
-		return fmt.Errorf("the files of %q would lie within those of the model %q; give one of them another servedName", name, above)
-	}
-	if info, err := os.Lstat(f.place(name)); err == nil && info.IsDir() {
-		return fmt.Errorf("%q is a directory that holds other models' files, as %s/...; give it another servedName", name, name)
-	}
-	// It is made outside the repository, where a server would take it for a model.
-	fresh := filepath.Join(f.home(name), "link")
-	if err := errors.Join(os.RemoveAll(fresh), os.Symlink(dir, fresh), os.MkdirAll(filepath.Dir(f.place(name)), dirMode)); err != nil {
-		return err
-	}
-	return os.Rename(fresh, f.place(name))
-}
-
-// unlink removes a name's link, if it has one, and the directories that only it needed.
-func (f *files) unlink(name string) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if target, _ := os.Readlink(f.place(name)); target == "" || !validName(name) || f.linkAbove(name) != "" {
-		return nil
-	}
-	err := os.Remove(f.place(name))
-	for above := path.Dir(name); above != "." && os.Remove(f.place(above)) == nil; {
-		above = path.Dir(above)
-	}
-	return err
-}
-
-// tidy removes a model's pulled files, but for the good ones and those of a digest.
+// tidy removes a model's pulled files, but for the good ones and those of a digest, and the views that it has done with.
 func (f *files) tidy(name string, good *weights, digest string) (err error) {
 	entries, _ := os.ReadDir(f.home(name)) // With no directory there is nothing to remove.
+	linked, _ := os.Readlink(f.place(name))
 	for _, entry := range entries {
-		of := "sha256:" + strings.TrimSuffix(entry.Name(), ".part")
-		if entry.IsDir() && source.ValidChecksum(of) && of != digest && (good == nil || of != good.Digest) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(f.home(name), entry.Name())))
+		dir, of := filepath.Join(f.home(name), entry.Name()), "sha256:"+strings.TrimSuffix(entry.Name(), ".part")
+		needed := dir == linked || of == digest || good != nil && of == good.Digest
+		if !needed && (source.ValidChecksum(of) || strings.HasPrefix(entry.Name(), viewPrefix)) {
+			err = errors.Join(err, os.RemoveAll(dir))
 		}
 	}
 	return err

@@ -105,7 +105,7 @@ func (a *Agent) keep(m *model, w weights, life int) {
 	r := record{Name: m.Name, Good: &w, Sure: true}
 	a.warn(m, a.files.save(r)) // Without it, the next agent loads the model again.
 	a.update(func() {
-		m.untidy = m.untidy || m.Good != nil && *m.Good != w
+		m.untidy = true
 		m.Good, m.Sure, m.serving = r.Good, r.Sure, life == a.server.life
 		a.server.warm = a.server.warm || m.serving
 		if m.settled() {

@@ -142,8 +142,8 @@ func (r *replica) awaitLoadsUnderWay(want int) {
 func (r *replica) awaitWeightsOnDisk(want int) {
 	r.t.Helper()
 	awaitCount(r.t, "copies of weights", want, func() (n int) {
-		_ = filepath.WalkDir(r.o.Dir, func(path string, _ fs.DirEntry, _ error) error {
-			if filepath.Base(path) == protocoltest.WeightsFile {
+		_ = filepath.WalkDir(r.o.Dir, func(_ string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Name() == protocoltest.WeightsFile && entry.Type().IsRegular() {
 				n++
 			}
 			return nil

@@ -7,9 +7,12 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/slipway-ml/slipway/internal/multimodel/protocol"
 	"github.com/slipway-ml/slipway/pkg/spec"
@@ -22,12 +25,25 @@ const (
 )
 
 // Triton has an index, answers with no body, and says 400 to whatever it refuses.
+// It reloads a model only if its directory is newer than the one that it loaded.
 var Triton = Kind{Name: "triton", Protocol: spec.LoadV2, Seamless: true, routes: func(p *process) {
 	p.serveInfer()
+	var stamps sync.Map
 	p.HandleFunc(loadRoute, func(w http.ResponseWriter, r *http.Request) {
-		if err := p.loadNamed(r.PathValue("name")); err != nil {
-			reply(w, http.StatusBadRequest, object{"error": "load failed for model '" + r.PathValue("name") + "': " + err.Error()})
+		name := r.PathValue("name")
+		defer p.begin(name)()
+		info, err := os.Stat(filepath.Join(p.repository, name))
+		if err == nil {
+			if stamp, ok := stamps.Load(name); ok && p.has(name) && !info.ModTime().After(stamp.(time.Time)) {
+				return
+			}
+			err = p.load(name, filepath.Join(p.repository, name))
 		}
+		if err != nil {
+			reply(w, http.StatusBadRequest, object{"error": "load failed for model '" + name + "': " + err.Error()})
+			return
+		}
+		stamps.Store(name, info.ModTime())
 	})
 	p.HandleFunc(unloadRoute, func(_ http.ResponseWriter, r *http.Request) { go p.models.Delete(r.PathValue("name")) })
 	p.HandleFunc(readyRoute, func(w http.ResponseWriter, r *http.Request) {
