@@ -77,9 +77,8 @@ func TestAHostKeepsItsModelsFromCrashesAndCallers(t *testing.T) {
 	for _, path := range []string{"/v2/repository/models/m1/unload", "/v2/repository/models/m1/load"} {
 		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, h.route+path, strings.NewReader("{}")))
 		request.Host = h.routeTo
-		response := must(http.DefaultClient.Do(request))
-		if _ = response.Body.Close(); response.StatusCode != http.StatusForbidden {
-			t.Errorf("%s through the route: %s", path, response.Status)
+		if code := h.codeOf(http.DefaultClient, request); code != http.StatusForbidden {
+			t.Errorf("%s through the route gives %d", path, code)
 		}
 	}
 	h.gives("m1", "m1")
@@ -138,8 +137,16 @@ func TestAnUnboundClaimStaysForAHost(t *testing.T) {
 // holds asks the pod's server itself.
 func (h *hosting) holds(pod *corev1.Pod, model string) bool {
 	client, base := h.cluster.Client.PodProxy(pod.Namespace, pod.Name, int(pod.Spec.Containers[0].Ports[0].ContainerPort))
-	response := must(client.Get(base + "/v2/models/" + model + "/ready"))
-	return response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	return h.codeOf(client, must(http.NewRequestWithContext(h.t.Context(), http.MethodGet, base+"/v2/models/"+model+"/ready", nil))) == http.StatusOK
+}
+
+func (h *hosting) codeOf(client *http.Client, request *http.Request) int {
+	response, err := client.Do(request)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	return response.StatusCode
 }
 
 func TestPrivateModelsAttachInARestrictedNamespace(t *testing.T) {
