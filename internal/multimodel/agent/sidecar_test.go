@@ -156,7 +156,8 @@ func TestTheProxyPassesUpgradesButNotToHTTP2(t *testing.T) {
 		if lines.Scan(); !strings.Contains(lines.Text(), want) {
 			t.Fatalf("%s: %s", upgrade, lines.Text())
 		}
-		for lines.Scan() && lines.Text() != "" {
+		for lines.Text() != "" {
+			lines.Scan() // Past the headers.
 		}
 		if want == "101" {
 			if fmt.Fprintln(conn, "echo"); !lines.Scan() || lines.Text() != "echo" {
