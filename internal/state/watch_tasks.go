@@ -1,8 +1,8 @@
 package state
 
 import (
-	"strings"
 	"context"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"

@@ -172,7 +172,9 @@ rules: [{apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhoo
 	s.createGlobal(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, subjects: [{kind: ServiceAccount, name: slipway, namespace: %[1]s}]}`, other)
 	asReader := fmt.Sprintf("{kubernetes: {kubeconfig: %q}, "+settings+"}", s.kubeconfigIn(other), "NS")
-	testkit.Eventually(t, "the certificate", func() error { return run(s.ref.Namespace, asReader).Has("webhook", api.CheckOK, "matches its caBundle") })
+	testkit.Eventually(t, "the certificate", func() error {
+		return run(s.ref.Namespace, asReader).Has("webhook", api.CheckOK, "matches its caBundle")
+	})
 	run(other, fmt.Sprintf(settings, "NS")).Want(t, "webhook", api.CheckFailed, "took an invalid ModelService", "selectors")
 	run(other, fmt.Sprintf(settings, "NS-not")).Want(t, "webhook", api.CheckFailed, "does not exist")
 

@@ -17,13 +17,8 @@ const holdTime = 15 * time.Second
 func (a *Agent) Proxy(forwarder *split.Forwarder) http.HandlerFunc {
 	address := strings.TrimPrefix(a.o.Server, "http://")
 	return func(w http.ResponseWriter, r *http.Request) {
-		if protocol.IsControl(a.o.Protocol, r) {
-			http.Error(w, "slipway: models are loaded and unloaded through AttachedModels", http.StatusForbidden)
+		if !protocol.Guard(a.o.Protocol, w, r) {
 			return
-		}
-		// After this upgrade, further requests would pass unseen.
-		if strings.Contains(strings.ToLower(strings.Join(r.Header.Values("Upgrade"), ",")), "h2c") {
-			r.Header.Del("Upgrade")
 		}
 		held, cancel := context.WithTimeout(r.Context(), holdTime)
 		defer cancel()

@@ -15,6 +15,19 @@ const maxDecodings = 4
 
 var percentEscape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
 
+// Guard answers a load or an unload itself, and reports whether the request may go on to the server.
+func Guard(p spec.LoadProtocol, w http.ResponseWriter, r *http.Request) bool {
+	if IsControl(p, r) {
+		http.Error(w, "slipway: models are loaded and unloaded through AttachedModels", http.StatusForbidden)
+		return false
+	}
+	// After this upgrade, further requests would pass unseen.
+	if strings.Contains(strings.ToLower(strings.Join(r.Header.Values("Upgrade"), ",")), "h2c") {
+		r.Header.Del("Upgrade")
+	}
+	return true
+}
+
 // IsControl reports whether a server might take the request for a load or an unload. Servers differ
 // in how they read a path, so it tries each reading: decoded or not, with dot segments resolved or not.
 func IsControl(p spec.LoadProtocol, r *http.Request) bool {

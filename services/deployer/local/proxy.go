@@ -5,7 +5,6 @@ import (
 	"errors"
 	stdlog "log"
 	"net/http"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/multimodel/protocol"
 	"github.com/slipway-ml/slipway/internal/split"
-	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 const (
@@ -32,9 +30,10 @@ func (s *service) serve(w http.ResponseWriter, req *http.Request) {
 	toCanary := s.canary != nil && s.share.Next(s.percent)
 	guarded := s.guarded
 	s.mu.Unlock()
-	if slices.ContainsFunc(guarded, func(p spec.LoadProtocol) bool { return protocol.IsControl(p, req) }) {
-		http.Error(w, "models are loaded and unloaded by applying and deleting AttachedModels", http.StatusForbidden)
-		return
+	for _, p := range guarded {
+		if !protocol.Guard(p, w, req) {
+			return
+		}
 	}
 	for {
 		r, port := s.acquire(ctx, toCanary)
