@@ -3,7 +3,8 @@ export CGO_ENABLED ?= 0
 export AWS_EC2_METADATA_DISABLED := true
 
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-PACKAGES := ./... ./test/...
+# The slowest package starts first.
+PACKAGES := ./test/... ./...
 E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include="*_test.go" "^//go:build e2e" .)))
 TAG := $(shell awk '$$1 == "appVersion:" {print $$2}' deploy/chart/Chart.yaml)
 PLATFORMS = linux/$(shell go env GOARCH)

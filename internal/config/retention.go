@@ -2,11 +2,8 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // Retention says how long what is no longer needed is kept. nats.maxAge does so for events.
@@ -29,21 +26,21 @@ const Forever Lifetime = math.MaxInt64
 // Over reports whether what began at since has had its time.
 func (l Lifetime) Over(since, now time.Time) bool { return now.Sub(since) > time.Duration(l) }
 
-// UnmarshalYAML implements [yaml.Unmarshaler].
-func (l *Lifetime) UnmarshalYAML(node *yaml.Node) error {
-	if node.Value == "forever" {
+// UnmarshalText serves YAML and JSON alike.
+func (l *Lifetime) UnmarshalText(text []byte) error {
+	if string(text) == "forever" {
 		*l = Forever
 		return nil
 	}
-	d, err := time.ParseDuration(node.Value)
+	d, err := time.ParseDuration(string(text))
 	if err != nil {
-		return fmt.Errorf("line %d: %q is neither a duration such as 720h nor the word forever", node.Line, node.Value)
+		return errors.New("it is neither a duration such as 720h nor the word forever")
 	}
 	*l = Lifetime(d)
 	return nil
 }
 
-// MarshalText writes what [Lifetime.UnmarshalYAML] reads.
+// MarshalText writes what [Lifetime.UnmarshalText] reads.
 func (l Lifetime) MarshalText() ([]byte, error) {
 	if l == Forever {
 		return []byte("forever"), nil
