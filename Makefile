@@ -35,8 +35,9 @@ e2e: ## Test against the cluster and registry in E2E_KUBECONFIG and E2E_REGISTRY
 e2e-full: ## Start a cluster with containerd 2, and run those tests and the build engines' too; needs root
 	test/e2e-full.sh $(E2E_PACKAGES)
 
-bench: ## Time the start of `slipway dev`, and apply to Ready
+bench: ## Time the start of `slipway dev`, apply to Ready, a request beside a flood, and attaching a model
 	go test -run '^$$' -bench FirstUse -benchtime 20x ./test/system
+	go test -run '^$$' -bench 'Fairness|Attach' -benchtime 1x ./test/system
 
 bench-fetch: ## Time `slipway fetch` beside s5cmd, rclone, aws and hf, which must be on PATH
 	go run ./test/benchfetch

@@ -2,6 +2,7 @@ package system
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -313,6 +314,51 @@ func TestOneOfThreeReplicasRefusesAModel(t *testing.T) {
 
 	y.Exits(0, "restart", "shelf")
 	infers(t, y.Outcome(0, "replay", "attachedmodel/iris").URL, "never")
+}
+
+// dynamoWorker stands in for one: it lists its adapters, with their URIs, on both of its ports.
+const dynamoWorker = `
+import http.server, json, os, threading
+loras = {}
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200); self.end_headers(); self.wfile.write(json.dumps({"loras": loras}).encode())
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        loras[asked["lora_name"]] = asked["source"]["uri"]
+        self.do_GET()
+assert os.environ["DYN_LORA_ENABLED"] == "true"
+for port in "PORT", "DYN_SYSTEM_PORT":
+    threading.Thread(target=http.server.ThreadingHTTPServer(("127.0.0.1", int(os.environ[port])), Handler).serve_forever).start()
+threading.Event().wait()
+`
+
+func TestAHostThatDownloadsForItselfIsGivenTheURI(t *testing.T) {
+	t.Parallel()
+	y := newYard(t)
+	host := y.host("llm", 2, 0)
+	host.Spec.Command, host.Spec.MultiModel = []string{"python3", "-c", dynamoWorker}, &spec.MultiModel{Protocol: spec.LoadDynamoLoRA}
+	url := y.apply(0, host).URL
+	doc := y.model("sql", "llm", "unread")
+	doc.Spec.Memory, doc.Spec.ServedName = nil, "acme/sql"
+	y.origin.Set(rig.Off)
+	if s := y.attach(0, doc); s.Models[0].Verified != events.VerifiedNone || s.Attached.Loaded != 2 || s.URL != url+"/v1/chat/completions" {
+		t.Errorf("it ended in %+v, %+v", s, s.Attached)
+	}
+	for range 2 {
+		resp, err := http.Get(url)
+		if err != nil {
+			t.Fatal(err)
+		}
+		listed, _ := io.ReadAll(resp.Body)
+		if resp.Body.Close(); rig.Decode[struct{ Loras map[string]string }](t, listed).Loras["acme/sql"] != doc.Spec.Model.URI {
+			t.Errorf("a replica lists %s", listed)
+		}
+	}
+	doc.Spec.Model.Unpack = true
+	if refused := y.attach(2, doc); !strings.Contains(refused.Message, "downloads for itself") {
+		t.Errorf("a model to be unpacked was answered by %+v", refused)
+	}
 }
 
 // BenchmarkAttach times `slipway apply` of a small model until its first answer, on a host of two replicas that has 4 models, and 499.
