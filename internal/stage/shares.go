@@ -26,9 +26,8 @@ type shares struct {
 	mu      sync.Mutex
 	holding map[string]int
 	// queued holds, by namespace and key, the tasks that no worker has begun.
-	queued      map[string]map[string]queued
-	namespaceOf map[string]string
-	arrivals    int
+	queued   map[string]map[string]queued
+	arrivals int
 	// deferredTo is when the last message that was put off comes again.
 	deferredTo time.Time
 	flood      flood
@@ -47,7 +46,7 @@ func newShares(workers int, stage events.Stage) *shares {
 
 func (s *shares) reset() {
 	s.update(func() {
-		s.queued, s.namespaceOf, s.flood.open = map[string]map[string]queued{}, map[string]string{}, map[string]map[string]bool{}
+		s.queued, s.flood.open = map[string]map[string]queued{}, map[string]map[string]bool{}
 	})
 }
 
@@ -65,22 +64,19 @@ func (s *shares) update(change func()) {
 func (s *shares) note(news state.TaskNews) {
 	s.update(func() {
 		s.flood.note(news, s.workers, time.Now())
-		key, task := news.Key, news.Task
-		if s.dequeue(key); task == nil || task.Status.State != api.StatePending {
+		namespace, key, task := news.Namespace, news.Key, news.Task
+		if s.dequeue(namespace, key); task == nil || task.Status.State != api.StatePending {
 			return
 		}
-		namespace := task.ID.Ref.Namespace
 		if s.queued[namespace] == nil {
 			s.queued[namespace] = map[string]queued{}
 		}
 		s.arrivals++
-		s.queued[namespace][key], s.namespaceOf[key] = queued{Signal{Task: task.ID, EventID: task.Signal.ID}, s.arrivals}, namespace
+		s.queued[namespace][key] = queued{Signal{Task: task.ID, EventID: task.Signal.ID}, s.arrivals}
 	})
 }
 
-func (s *shares) dequeue(key string) {
-	namespace := s.namespaceOf[key]
-	delete(s.namespaceOf, key)
+func (s *shares) dequeue(namespace, key string) {
 	if delete(s.queued[namespace], key); len(s.queued[namespace]) == 0 {
 		delete(s.queued, namespace)
 	}
@@ -90,7 +86,10 @@ func (s *shares) dequeue(key string) {
 // returns how long to put the message off. unseen is the number still to be delivered.
 func (s *shares) enter(namespace string, unseen uint64) (deferral time.Duration) {
 	s.update(func() {
-		others := othersIn(s.queued, namespace)
+		others := len(s.queued)
+		if s.queued[namespace] != nil {
+			others--
+		}
 		// A request has no task until the planner has seen it, and may be anyone's.
 		if s.stage == events.StagePlan && unseen > 0 {
 			others = max(others, 1)
@@ -140,7 +139,7 @@ func (s *shares) crowdedOut() (signal Signal, found bool) {
 	if firstKey == "" {
 		return Signal{}, false
 	}
-	s.dequeue(firstKey)
+	s.dequeue(first.Task.Ref.Namespace, firstKey)
 	s.holding[first.Task.Ref.Namespace]++
 	return first.Signal, true
 }
@@ -150,11 +149,4 @@ func (s *shares) lull() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return time.Until(s.flood.lullEnds)
-}
-
-func othersIn[T any](byNamespace map[string]T, namespace string) int {
-	if _, has := byNamespace[namespace]; has {
-		return len(byNamespace) - 1
-	}
-	return len(byNamespace)
 }
