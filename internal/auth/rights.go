@@ -50,7 +50,7 @@ func ToSend(name events.Name) Right {
 // On is the same right for a kind, as a subject or a document spells it.
 func (r Right) On(kind string) Right {
 	r.kind = ""
-	if slices.Contains(spec.Kinds()[1:], spec.KindOf(kind)) {
+	if slices.Contains(spec.Kinds()[1:], spec.CanonicalKind(kind)) {
 		r.kind = strings.ToLower(kind)
 	}
 	return r

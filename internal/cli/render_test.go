@@ -114,13 +114,13 @@ func TestSetRemovesWhatItsValuesClashWith(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	patched, err := parsed.Apply(base[0], spec.Options{})
+	patched, err := parsed.Apply(spec.Document{Service: &base[0]}, spec.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := `{"image":"example.com/iris:2","env":[{"name":"A","value":"1,b=2"}],` +
 		`"models":[{"name":"w","uri":"https://example.com/2?a=b","unpack":true},{"name":"x","uri":"https://example.com/3"}]}`
-	if got, _ := json.Marshal(patched.Spec); string(got) != want {
+	if got, _ := json.Marshal(patched.Service.Spec); string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -154,7 +154,7 @@ func (s *session) run(ctx context.Context, w waiting, r request, hosts hosts) en
 // unaccepted ends a request for which the server gave no status, with one that says why.
 func (s *session) unaccepted(ctx context.Context, r request, err error, ifStopped string) ending {
 	end := ending{code: exitNoAnswer, status: api.Status{
-		Namespace: r.ref.Namespace, Kind: spec.KindOf(r.ref.Kind), Name: r.ref.Name, Phase: api.PhaseFailed,
+		Namespace: r.ref.Namespace, Kind: spec.CanonicalKind(r.ref.Kind), Name: r.ref.Name, Phase: api.PhaseFailed,
 		Reason: fault.Of(err).Reason, Message: err.Error(), Models: []events.Model{}, Stages: map[events.Stage]api.Stage{},
 	}}
 	if ctx.Err() != nil {

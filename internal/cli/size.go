@@ -84,7 +84,7 @@ func (a *app) estimateSize(ctx context.Context, o sizeOptions, from documents.Fi
 	if err != nil {
 		return sizeFailure(err)
 	}
-	start := request.Start()
+	start := request.BaseService()
 	if !request.Spec.HasImage() {
 		backend := cmp.Or(start.Spec.Backend, spec.BackendVLLM)
 		start.Spec.Image, start.Spec.Backend = e.Image(backend), backend

@@ -56,7 +56,7 @@ func (a *app) sizingRequest(ctx context.Context, o sizeOptions, uri string) (fil
 		Metadata: spec.Metadata{Name: cmp.Or(o.name, start.Metadata.Name), Namespace: start.Metadata.Namespace},
 	}
 	// What an estimate can do without is filled in, so that the rest is checked.
-	checked := q.Start()
+	checked := q.BaseService()
 	if checked.Metadata.Namespace = cmp.Or(q.Metadata.Namespace, "default"); !s.HasImage() {
 		checked.Spec.Image = "any"
 	}

@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/pkg/events"
-	"github.com/slipway-ml/slipway/pkg/kube"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 func (c *Cluster) Logs(ctx context.Context, ref events.Ref, filter api.LogFilter, emit func(api.LogLine)) error {
 	list := func() ([]*corev1.Pod, error) {
 		pods, err := c.Pods(ctx, ref)
-		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !filter.Takes(kube.ComponentOf(pod)) }), err
+		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !filter.Takes(podset.ComponentOf(pod)) }), err
 	}
 	pods, err := list()
 	if err != nil {
@@ -138,7 +138,7 @@ func (c *Cluster) readLog(ctx context.Context, pod *corev1.Pod, cursor *logCurso
 			}
 		}
 		if show {
-			component := kube.ComponentOf(pod)
+			component := podset.ComponentOf(pod)
 			emit(api.LogLine{Source: path.Join(component, pod.Name), Component: component, Text: text})
 		}
 		midLine = more

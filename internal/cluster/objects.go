@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/pkg/kube"
@@ -130,8 +131,8 @@ func Written() []schema.GroupVersionResource {
 
 // AllPods reads the service's pods, of every revision and part, sorted by name.
 func (c *Cluster) AllPods(ctx context.Context, ref events.Ref) ([]*corev1.Pod, error) {
-	selector := kube.AllParts(ref)
-	selector.MatchLabels = kube.WhoeverManages(selector.MatchLabels)
+	selector := podset.AllParts(ref)
+	selector.MatchLabels = podset.WhoeverManages(selector.MatchLabels)
 	pods, err := list[corev1.Pod](ctx, c, Pods, ref.Namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {
 		return nil, Unavailable(err)
@@ -142,7 +143,7 @@ func (c *Cluster) AllPods(ctx context.Context, ref events.Ref) ([]*corev1.Pod, e
 // Pods reads those that run the model server: a canary's too, and no splitter's.
 func (c *Cluster) Pods(ctx context.Context, ref events.Ref) ([]*corev1.Pod, error) {
 	pods, err := c.AllPods(ctx, ref)
-	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return kube.PartOf(pod) == kube.Splitter }), err
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return podset.PartOf(pod) == podset.Splitter }), err
 }
 
 // HighestRevision is the highest revision that the service's objects know of, or 0.

@@ -96,7 +96,7 @@ func (c Config) validateRuntimes() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Runtimes)) {
 		p, key := c.Runtimes[name].Value, "runtimes."+string(name)
 		switch builtin := slices.Contains(spec.Runtimes(), name) && (spec.ServiceSpec{Runtime: name}).HasPreset(); {
-		case !builtin && !name.IsAdded():
+		case !builtin && !name.IsCustom():
 			problems = append(problems, fmt.Errorf("%s is no built-in preset; call one of your own PREFIX/NAME, such as example.com/ranker", key))
 		case !builtin && p.Image == "":
 			problems = append(problems, fmt.Errorf("%s.image is missing", key))

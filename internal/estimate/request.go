@@ -18,7 +18,7 @@ func Answer(q spec.SizingRequest, m Model, found []GPU) (spec.ProfileOutput, err
 	if err != nil {
 		return spec.ProfileOutput{}, err
 	}
-	service, notes := e.Service(q.Start())
+	service, notes := e.Service(q.BaseService())
 	out := spec.ProfileOutput{Measurements: e.measurements(), Notes: []string{"This is an estimate, and nothing was measured: " + e.Summary() + "."}}
 	for _, step := range e.Steps {
 		out.Notes = append(out.Notes, step.Name+": "+step.Text)

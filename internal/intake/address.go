@@ -51,7 +51,7 @@ func (in *Event) address(natsSubject, subject string) error {
 	}
 	in.Ref = overlay(in.Ref, events.ModelService("default", ""))
 	err := in.Ref.Validate()
-	if err == nil && slices.Contains(spec.Kinds(), spec.KindOf(in.Ref.Kind)) {
+	if err == nil && slices.Contains(spec.Kinds(), spec.CanonicalKind(in.Ref.Kind)) {
 		return nil
 	}
 	if !addressed && in.Name == events.RequestCreated {

@@ -39,7 +39,7 @@ const (
 type Role string
 
 // Selector matches the Jobs of the role, and their pods.
-func (r Role) Selector() string { return kube.Managed + "," + labelRole + "=" + string(r) }
+func (r Role) Selector() string { return kube.ManagedSelector + "," + labelRole + "=" + string(r) }
 
 // Of matches the Jobs of a service's revision, or with 0 of any, and their pods.
 func Of(ref events.Ref, number int) string {
@@ -47,7 +47,7 @@ func Of(ref events.Ref, number int) string {
 	if number > 0 {
 		set[labelRevision] = strconv.Itoa(number)
 	}
-	return kube.Managed + "," + set.String()
+	return kube.ManagedSelector + "," + set.String()
 }
 
 // Before matches the Jobs of a role that are for the service's earlier revisions.

@@ -15,7 +15,7 @@ import (
 
 // KindOf spells the kind as a document does.
 func KindOf(ref events.Ref) string {
-	return spec.KindOf(ref.Kind)
+	return spec.CanonicalKind(ref.Kind)
 }
 
 // NameOf is a service's name as the API has it.

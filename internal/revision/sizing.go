@@ -36,7 +36,7 @@ type Sizer struct {
 
 // sizingStandIn is the service whose pod the profiler's Job is made from, so that all it needs is admitted, pinned, built and seeded.
 func sizingStandIn(q spec.SizingRequest) spec.ServiceSpec {
-	start, p := q.Start().Spec, q.WithDefaults().Profiler
+	start, p := q.BaseService().Spec, q.WithDefaults().Profiler
 	s := spec.ServiceSpec{Image: start.Image, Build: start.Build, Models: start.Models, ServiceAccountName: start.ServiceAccountName}
 	if p == nil {
 		if m := &s.Models[0]; m.Layout != "" {
@@ -47,9 +47,9 @@ func sizingStandIn(q spec.SizingRequest) spec.ServiceSpec {
 	if start.HasPreset() {
 		s.Runtime = start.Runtime
 	}
-	s.Rollout, s.Placement, s.PodTemplate = &spec.Rollout{Timeout: p.Timeout}, p.Over(start.Placement), start.PodTemplate
+	s.Rollout, s.Placement, s.PodTemplate = &spec.Rollout{Timeout: p.Timeout}, p.WithFallback(start.Placement), start.PodTemplate
 	s.Volumes, s.Claims, s.SharedMemory = slices.Concat(start.Volumes, p.Volumes), start.Claims, start.SharedMemory
-	if q.Spec.RunsServer() {
+	if ProfilesServer(q.Spec) {
 		s.Command, s.Args, s.Env, s.EnvFrom = start.Command, start.Args, start.Env, start.EnvFrom
 		s.Protocol, s.Port, s.ReadyPath = start.Protocol, start.Port, start.ReadyPath
 		s.Resources, s.VolumeMounts, s.Sidecars = start.Resources, start.VolumeMounts, start.Sidecars
@@ -92,7 +92,7 @@ func (r *Revision) Result() *spec.ModelService {
 	if r.Sizing == nil || r.Sizing.Finding.Spec == nil {
 		return nil
 	}
-	result := r.Request().Start()
+	result := r.Request().BaseService()
 	result.Spec = *r.Sizing.Finding.Spec
 	return &result
 }
@@ -114,4 +114,10 @@ func (r *Revision) sizingChanges(old *Revision, note func(name string, before, a
 	note("service", was.Service, now.Service)
 	note("profiler", was.Profiler, now.Profiler)
 	note("result", was.Result, now.Result)
+}
+
+// ProfilesServer reports whether the service's server runs beside the profiler.
+func ProfilesServer(s spec.SizingSpec) bool {
+	p := s.Profiler
+	return p != nil && p.Contract != spec.ContractDynamo && s.HasImage() && (p.Server == nil || *p.Server)
 }

@@ -70,7 +70,7 @@ func AdmitPicker(cfg config.Kubernetes, s spec.ServiceSpec) error {
 // ResolvePart is [Resolve] for a part of a revision. The front's leads to the pool, if the graph has a picker.
 func ResolvePart(ctx context.Context, c Cluster, cfg config.Kubernetes, part *revision.Revision) (*revision.Route, []string, error) {
 	r, notices, err := Resolve(ctx, c, cfg, cluster.Routed(part), part.Spec())
-	picker, _ := part.Whole().Document.Spec.Picking()
+	picker, _ := part.Whole().Document.Spec.PickerComponents()
 	switch {
 	case err != nil || picker == "" || !part.IsFront():
 	case r == nil:

@@ -136,7 +136,7 @@ func readOutput(dir fs.FS, name string) ([]byte, error) {
 func withGraph(s, graph spec.ServiceSpec, image string) spec.ServiceSpec {
 	s.Runtime, s.Backend, s.Components = graph.Runtime, cmp.Or(graph.Backend, s.Backend), graph.Components
 	s.Command, s.Args, s.Dynamo.Discovery = nil, nil, cmp.Or(s.Dynamo.Discovery, graph.Dynamo.Discovery)
-	s.Route, s.Metrics, s.Queue, s.Placement = cmp.Or(s.Route, graph.Route), cmp.Or(s.Metrics, graph.Metrics), cmp.Or(s.Queue, graph.Queue), s.Over(graph.Placement)
+	s.Route, s.Metrics, s.Queue, s.Placement = cmp.Or(s.Route, graph.Route), cmp.Or(s.Metrics, graph.Metrics), cmp.Or(s.Queue, graph.Queue), s.WithFallback(graph.Placement)
 	for _, variable := range graph.Env {
 		if !slices.ContainsFunc(s.Env, func(own corev1.EnvVar) bool { return own.Name == variable.Name }) {
 			s.Env = append(s.Env, variable)

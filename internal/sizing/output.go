@@ -23,9 +23,9 @@ const (
 // Input is what the profiler of a revision is told.
 func Input(rev *revision.Revision) spec.ProfileInput {
 	q, s := rev.Request(), rev.Spec()
-	in := spec.ProfileInput{Request: q.WithDefaults(), Service: q.Start(), ModelDir: s.Models[0].MountPath}
+	in := spec.ProfileInput{Request: q.WithDefaults(), Service: q.BaseService(), ModelDir: s.Models[0].MountPath}
 	in.Request.Service, in.Request.Result = spec.ServiceSpec{}, spec.SizingResult{}
-	if q.Spec.RunsServer() {
+	if revision.ProfilesServer(q.Spec) {
 		in.ServerURL = fmt.Sprintf("http://127.0.0.1:%d", s.Port)
 	}
 	return in
@@ -70,7 +70,7 @@ func Read(output string, q spec.SizingRequest, o spec.Options) (found revision.F
 	}
 	var named spec.Metadata
 	_ = json.Unmarshal(out.Service["metadata"], &named) // it is replaced, whatever it holds
-	meta := q.Start().Metadata
+	meta := q.BaseService().Metadata
 	if named.Namespace != "" && named.Namespace != meta.Namespace || named.Name != "" && named.Name != meta.Name {
 		found.Notes = append(slices.Clip(found.Notes), fmt.Sprintf("the profiler named the service %.130q, which is not its to choose; it is %s/%s",
 			named.Namespace+"/"+named.Name, meta.Namespace, meta.Name))

@@ -80,7 +80,7 @@ func TestPatchingAnAttachedModel(t *testing.T) {
 		if err != nil {
 			return spec.Document{}, err
 		}
-		return patch.ApplyTo(base, options)
+		return patch.Apply(base, options)
 	}
 	got, err := apply("spec: {memory: null, " + source + "}")
 	if err != nil {

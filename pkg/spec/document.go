@@ -16,8 +16,8 @@ type Document struct {
 // Kinds lists the kinds of document.
 func Kinds() []string { return []string{KindModelService, KindAttachedModel, KindSizingRequest} }
 
-// KindOf spells a kind, given in any case, as a document does. One that it does not know comes back as it is.
-func KindOf(kind string) string {
+// CanonicalKind spells a kind, given in any case, as a document does. One that it does not know comes back as it is.
+func CanonicalKind(kind string) string {
 	for _, known := range Kinds() {
 		if strings.EqualFold(known, kind) {
 			return known

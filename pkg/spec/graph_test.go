@@ -146,11 +146,11 @@ func TestAPatchFindsComponentsAndTheirModelsByName(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	doc, err := patch.Apply(parseGraph(t, inheriting), spec.Options{})
+	doc, err := patch.Apply(spec.Document{Service: new(parseGraph(t, inheriting))}, spec.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := doc.Spec.Components
+	c := doc.Service.Spec.Components
 	if len(c) != 2 || c[0].Image != "other" || c[0].Build != nil || len(c[0].Env) != 1 || len(c[0].Models) != 2 ||
 		c[0].Models[0].External != "key" || c[0].Models[0].URI != "" || c[1].Name != "new" || c[1].Env != nil {
 		t.Errorf("components: %+v", c)

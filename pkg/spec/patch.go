@@ -88,18 +88,9 @@ func (r *report) takeDirectives(list *node, path string) {
 	}
 }
 
-// Apply is [Patch.ApplyTo] for a ModelService.
-func (p Patch) Apply(base ModelService, o Options) (ModelService, error) {
-	doc, err := p.ApplyTo(Document{Service: &base}, o)
-	if err != nil {
-		return ModelService{}, err
-	}
-	return *doc.Service, nil
-}
-
-// ApplyTo returns base with the patch merged in, validated. The error is an
+// Apply returns base with the patch merged in, validated. The error is an
 // [*Error], with the paths of the merged document and the lines of the patch.
-func (p Patch) ApplyTo(base Document, o Options) (Document, error) {
+func (p Patch) Apply(base Document, o Options) (Document, error) {
 	var errs Error
 	base, o.Kind = base.Clone(), base.Kind()
 	base.Metadata().Namespace = cmp.Or(base.Metadata().Namespace, o.Namespace, defaultNamespace)

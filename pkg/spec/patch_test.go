@@ -12,7 +12,11 @@ func apply(base spec.ModelService, patch string, o spec.Options) (spec.ModelServ
 	if err != nil {
 		return spec.ModelService{}, err
 	}
-	return p.Apply(base, o)
+	doc, err := p.Apply(spec.Document{Service: &base}, o)
+	if err != nil {
+		return spec.ModelService{}, err
+	}
+	return *doc.Service, nil
 }
 
 func TestPatch(t *testing.T) {
@@ -49,7 +53,7 @@ func TestPatch(t *testing.T) {
 			t.Fatalf("%s: %v", tt.patch, err)
 		}
 		for range 2 { // applying a patch must not use it up
-			if got, err := p.Apply(base, spec.Options{}); err != nil || marshal(t, got) != want {
+			if got, err := p.Apply(spec.Document{Service: &base}, spec.Options{}); err != nil || marshal(t, got) != want {
 				t.Errorf("%s: %v\ngot  %s\nwant %s", tt.patch, err, marshal(t, got), want)
 			}
 		}

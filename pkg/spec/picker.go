@@ -43,8 +43,8 @@ func (p Picker) File() ([]byte, error) {
 	return json.Marshal(fields)
 }
 
-// Picking names the graph's endpoint picker and the component that it picks among. Both are "" if there is none.
-func (s ServiceSpec) Picking() (picker, picked string) {
+// PickerComponents names the graph's endpoint picker and the component that it picks among. Both are "" if there is none.
+func (s ServiceSpec) PickerComponents() (picker, picked string) {
 	for _, c := range s.Components {
 		if cmp.Or(c.Type, s.Type) == TypeEPP {
 			return c.Name, cmp.Or(cmp.Or(c.Picker, s.Picker, &Picker{}).Component, s.Front())
@@ -113,7 +113,7 @@ func (r *report) picking(s ServiceSpec, graph []Component) {
 		r.add("spec.type", "an endpoint picker takes no request itself; make it one of spec.components, beside the one that does")
 		return
 	}
-	picker, picked := s.Picking()
+	picker, picked := s.PickerComponents()
 	at, own := itemPath("spec.components", i), s.Components[i]
 	var others []string
 	for j, c := range graph {

@@ -52,7 +52,7 @@ func TestAPickersConfigSurvivesDecodingAndStorage(t *testing.T) {
 	if file, err := stored.Components[0].Picker.File(); err != nil || string(file) != want {
 		t.Errorf("the file is %s (error: %v)", file, err)
 	}
-	if picker, picked := stored.Picking(); picker != "pick" || picked != "web" {
+	if picker, picked := stored.PickerComponents(); picker != "pick" || picked != "web" {
 		t.Errorf("%q picks among %q", picker, picked)
 	}
 }

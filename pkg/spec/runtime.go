@@ -29,8 +29,8 @@ func Runtimes() []Runtime {
 	return []Runtime{RuntimeDynamo, RuntimeLlamaCpp, RuntimeMLServer, RuntimeSGLang, RuntimeTensorFlowServing, RuntimeTriton, RuntimeVLLM, RuntimeNone}
 }
 
-// IsAdded reports whether the name has the form of an operator's preset, PREFIX/NAME.
-func (n Runtime) IsAdded() bool {
+// IsCustom reports whether the name has the form of an operator's preset, PREFIX/NAME.
+func (n Runtime) IsCustom() bool {
 	prefix, name, _ := strings.Cut(string(n), "/")
 	return len(validation.IsDNS1123Subdomain(prefix)) == 0 && len(validation.IsDNS1123Label(name)) == 0
 }
@@ -74,7 +74,7 @@ func (r *report) runtime(s ServiceSpec, o Options) {
 
 func (r *report) runtimeName(name Runtime, o Options) {
 	known := append(Runtimes(), o.Runtimes...)
-	if name == "" || slices.Contains(known, name) || o.Runtimes == nil && name.IsAdded() {
+	if name == "" || slices.Contains(known, name) || o.Runtimes == nil && name.IsCustom() {
 		return
 	}
 	var names []string

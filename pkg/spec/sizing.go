@@ -141,8 +141,8 @@ func (q SizingRequest) WithDefaults() SizingSpec {
 	return s
 }
 
-// Start is the ModelService that the result starts from: the request's service, with its model first and under the result's name.
-func (q SizingRequest) Start() ModelService {
+// BaseService is the ModelService that the result starts from: the request's service, with its model first and under the result's name.
+func (q SizingRequest) BaseService() ModelService {
 	s := q.WithDefaults()
 	service := s.Service
 	service.Models, service.Backend = slices.Concat([]Model{s.Model}, service.Models), cmp.Or(service.Backend, s.Backend)
@@ -157,14 +157,8 @@ func (s SizingSpec) HasImage() bool {
 	return s.Service.Image != "" || s.Service.Build != nil || s.Service.HasPreset()
 }
 
-// RunsServer reports whether the service's server runs beside the profiler.
-func (s SizingSpec) RunsServer() bool {
-	p := s.Profiler
-	return p != nil && p.Contract != ContractDynamo && s.HasImage() && (p.Server == nil || *p.Server)
-}
-
-// Over returns the placement with the fields that it lacks taken from another.
-func (p Placement) Over(base Placement) Placement {
+// WithFallback returns the placement with the fields that it lacks taken from another.
+func (p Placement) WithFallback(base Placement) Placement {
 	inherit(reflect.ValueOf(&p).Elem(), reflect.ValueOf(base))
 	return p
 }

@@ -108,7 +108,7 @@ func (r *report) moved(to func(path string) string, check func(sub *report)) {
 
 // sizedService checks the service and the model as the one document that they make.
 func (r *report) sizedService(q SizingRequest, o Options) {
-	s, start := q.Spec, q.Start()
+	s, start := q.Spec, q.BaseService()
 	if len(s.Service.Components) > 0 {
 		r.add("spec.service.components", "cannot be sized: give one server, and let the profiler make a graph of it")
 		return
@@ -130,7 +130,7 @@ func (r *report) sizedService(q SizingRequest, o Options) {
 	r.moved(sizedPath, func(sub *report) { sub.validate(start, o) })
 }
 
-// sizedPath is where in a request a field of [SizingRequest.Start] was written.
+// sizedPath is where in a request a field of [SizingRequest.BaseService] was written.
 func sizedPath(path string) string {
 	step := firstStep.FindStringSubmatch(path)
 	if step == nil || step[1] != "models" || step[2] == "" {
@@ -153,7 +153,7 @@ func (r *report) profiler(q SizingRequest) {
 	if slices.ContainsFunc(s.Service.Claims, func(c Claim) bool { return c.Create }) {
 		r.add("spec.service.claims", "are created only with the result, so the profiler's Job could not mount them; name claims that exist")
 	}
-	if p.Image != "" && q.Start().Spec.bakes() {
+	if p.Image != "" && q.BaseService().Spec.bakes() {
 		r.add(at+".image", "cannot read a model that is baked into the server's image; use the delivery image, volume or init")
 	}
 	switch {
@@ -181,7 +181,7 @@ func (r *report) profiler(q SizingRequest) {
 
 // profilerContainer checks the profiler as a server that shares the service's models and volumes.
 func (r *report) profilerContainer(q SizingRequest) {
-	p, start := q.Spec.Profiler, q.Start().Spec.WithDefaults()
+	p, start := q.Spec.Profiler, q.BaseService().Spec.WithDefaults()
 	own := ServiceSpec{
 		Command: p.Command, Args: p.Args, Env: p.Env, EnvFrom: p.EnvFrom, Resources: p.Resources, Placement: p.Placement,
 		Models: start.Models, Volumes: slices.Concat(p.Volumes, start.Volumes), VolumeMounts: p.VolumeMounts,

@@ -160,7 +160,7 @@ func (p *planner) patch(tx *state.Tx, d *decision, data []byte) error {
 		return invalidDocument(err)
 	}
 	doc.Metadata().Labels = d.service.Labels
-	if doc, err = patch.ApplyTo(doc, options); err != nil {
+	if doc, err = patch.Apply(doc, options); err != nil {
 		return invalidDocument(err)
 	}
 	d.draft, d.basis = patched(base, doc, patch), base.Number

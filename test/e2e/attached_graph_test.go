@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
-	"github.com/slipway-ml/slipway/pkg/kube"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
@@ -37,11 +37,11 @@ spec:
 		for _, pod := range h.allPods() {
 			answer, err := rig.Infer(fmt.Sprintf("http://%s:8080/v2/models/%s/infer", pod.Status.PodIP, model), "")
 			if answer == model {
-				got = append(got, kube.ComponentOf(pod))
+				got = append(got, podset.ComponentOf(pod))
 			} else if err == nil || !strings.Contains(err.Error(), "404") {
 				t.Errorf("%s answers %q (error: %v)", pod.Name, answer, err)
 			}
-			if kube.ComponentOf(pod) == "front" && cluster.Container(pod, cluster.AgentContainer).Name != "" {
+			if podset.ComponentOf(pod) == "front" && cluster.Container(pod, cluster.AgentContainer).Name != "" {
 				t.Error("the front has an agent")
 			}
 		}

@@ -99,7 +99,7 @@ func TestADynamoGraphFindsItsWorkersAndScalesOnlyItself(t *testing.T) {
 	for _, resource := range []schema.GroupVersionResource{
 		corev1.SchemeGroupVersion.WithResource("serviceaccounts"), rbacv1.SchemeGroupVersion.WithResource("roles"), rbacv1.SchemeGroupVersion.WithResource("rolebindings"),
 	} {
-		left := must(h.cluster.Client.Dynamic.Resource(resource).Namespace(s.ref.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: kube.Managed})).Items
+		left := must(h.cluster.Client.Dynamic.Resource(resource).Namespace(s.ref.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: kube.ManagedSelector})).Items
 		if len(left) != 1 || left[0].GetLabels()["slipway.dev/name"] != "other" {
 			t.Errorf("want only the other service's %s, got %v", resource.Resource, left)
 		}

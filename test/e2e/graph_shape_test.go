@@ -16,8 +16,8 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/testkit"
-	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
@@ -46,7 +46,7 @@ func TestComponentsRestartInTheStatedOrderOrTogether(t *testing.T) {
 	pods := p.podsOf()
 	times := func(component string) (made, ready time.Time) {
 		for _, pod := range must(p.cluster.Pods(t.Context(), p.ref)) {
-			if kube.ComponentOf(pod) == component && pod.DeletionTimestamp == nil {
+			if podset.ComponentOf(pod) == component && pod.DeletionTimestamp == nil {
 				i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
 				made, ready = pod.CreationTimestamp.Time, pod.Status.Conditions[i].LastTransitionTime.Time
 			}

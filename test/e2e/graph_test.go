@@ -15,8 +15,8 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/testkit"
-	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
@@ -51,7 +51,7 @@ func (h *harness) podsOf() map[string]string {
 	pods := map[string]string{}
 	for _, pod := range must(h.cluster.Pods(h.t.Context(), h.ref)) {
 		if pod.DeletionTimestamp == nil {
-			pods[kube.ComponentOf(pod)] += pod.Name + "=" + cluster.ServerStatus(pod).ContainerID + " "
+			pods[podset.ComponentOf(pod)] += pod.Name + "=" + cluster.ServerStatus(pod).ContainerID + " "
 		}
 	}
 	return pods

@@ -21,6 +21,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/route"
 	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/test/rig"
@@ -44,7 +45,7 @@ spec:
 }
 
 func (h *harness) listed(resource schema.GroupVersionResource) []unstructured.Unstructured {
-	return must(h.cluster.Client.Dynamic.Resource(resource).Namespace(h.ref.Namespace).List(h.t.Context(), metav1.ListOptions{LabelSelector: kube.Managed})).Items
+	return must(h.cluster.Client.Dynamic.Resource(resource).Namespace(h.ref.Namespace).List(h.t.Context(), metav1.ListOptions{LabelSelector: kube.ManagedSelector})).Items
 }
 
 // accept writes what the controller of the Gateway "smart" would of the one object of a resource, and returns its spec.
@@ -62,7 +63,7 @@ func (h *harness) pickerSees(weight int) {
 	h.t.Helper()
 	ip := map[string]string{}
 	for _, pod := range slices.DeleteFunc(h.allPods(), func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil }) {
-		ip[kube.ComponentOf(pod)] = pod.Status.PodIP
+		ip[podset.ComponentOf(pod)] = pod.Status.PodIP
 	}
 	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(h.t.Context(), http.MethodGet, "http://"+ip["pick"]+":9090", nil)))
 	if err != nil {

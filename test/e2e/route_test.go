@@ -48,7 +48,7 @@ func (h *harness) awaitRefusal(words string) {
 func (s *space) routeObjects(namespace string) string {
 	var kinds []string
 	for _, resource := range route.Resources() {
-		found, err := s.cluster.Client.Dynamic.Resource(resource).Namespace(namespace).List(s.t.Context(), metav1.ListOptions{LabelSelector: kube.Managed})
+		found, err := s.cluster.Client.Dynamic.Resource(resource).Namespace(namespace).List(s.t.Context(), metav1.ListOptions{LabelSelector: kube.ManagedSelector})
 		if apierrors.IsNotFound(err) {
 			continue
 		}

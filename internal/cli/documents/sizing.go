@@ -9,7 +9,7 @@ import (
 
 // sizingLocals lists the local paths of a SizingRequest's model and service.
 func (d Document) sizingLocals() (locals []Local) {
-	s := d.Sizing.Start().Spec
+	s := d.Sizing.BaseService().Spec
 	if b := s.Build; b != nil && spec.IsLocalPath(b.Context) {
 		locals = append(locals, Local{Path: d.resolve(b.Context), Build: b, field: d.field("spec", "service", "build", "context")})
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/route"
 	"github.com/slipway-ml/slipway/pkg/kube"
@@ -26,8 +27,8 @@ const (
 	endpointSeconds = 2
 )
 
-func canaryName(part *revision.Revision) string   { return furtherName(part, string(kube.Canary)) }
-func splitterName(part *revision.Revision) string { return furtherName(part, string(kube.Splitter)) }
+func canaryName(part *revision.Revision) string   { return furtherName(part, string(podset.Canary)) }
+func splitterName(part *revision.Revision) string { return furtherName(part, string(podset.Splitter)) }
 
 // stableName is the Service by which the splitter reaches the stable pods.
 func stableName(part *revision.Revision) string { return furtherName(part, "stable") }
@@ -67,14 +68,14 @@ func (p *pass) syncCanary(ctx context.Context, stable rollout, report *target.Re
 		return share{}, nil
 	}
 
-	deployment := p.want.deployment(canaryName(p.want.rev), kube.Canary, p.want.pod)
+	deployment := p.want.deployment(canaryName(p.want.rev), podset.Canary, p.want.pod)
 	deployment.Spec.Replicas = new(canaryReplicas(*stable.deployment.Spec.Replicas, p.goal.Canary))
 	deployment.Spec.MinReadySeconds = endpointSeconds
-	canary, err := p.roll(ctx, deployment, kube.Canary)
+	canary, err := p.roll(ctx, deployment, podset.Canary)
 	if err != nil {
 		return share{}, err
 	}
-	if _, err := p.put(ctx, p.serving.service(p.serving.meta(canaryName(p.want.rev)), kube.Canary)); err != nil {
+	if _, err := p.put(ctx, p.serving.service(p.serving.meta(canaryName(p.want.rev)), podset.Canary)); err != nil {
 		return share{}, err
 	}
 	own := p.assess(ctx, canary)
@@ -151,7 +152,7 @@ func (p *pass) settleCanary(ctx context.Context, s share, report *target.Report)
 		}
 	}
 	if slices.ContainsFunc(p.pods, func(pod *corev1.Pod) bool {
-		return kube.PartOf(pod) != kube.Stable && (!ended(pod) || pod.DeletionTimestamp != nil)
+		return podset.PartOf(pod) != podset.Stable && (!ended(pod) || pod.DeletionTimestamp != nil)
 	}) {
 		// Answers that have begun may still pass through the further Services.
 		report.Ready = report.Ready && report.Wanted > 0

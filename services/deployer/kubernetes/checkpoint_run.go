@@ -179,7 +179,7 @@ func (c Checkpoints) follow(ctx context.Context, live *batchv1.Job, done func() 
 // starved names a replica of the namespace that lacks room, which a Job may hold or take. What cannot be read holds nothing back.
 func (c Checkpoints) starved(ctx context.Context, namespace string) error {
 	const giveWay = "the Job gives way to %s, which lacks room"
-	pods, _ := c.jobs.Cluster.PodsIn(namespace).List(ctx, kube.Managed+",!"+batchv1.JobNameLabel)
+	pods, _ := c.jobs.Cluster.PodsIn(namespace).List(ctx, kube.ManagedSelector+",!"+batchv1.JobNameLabel)
 	for _, pod := range pods {
 		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Reason == corev1.PodReasonUnschedulable && strings.Contains(c.Message, "Insufficient")
@@ -187,7 +187,7 @@ func (c Checkpoints) starved(ctx context.Context, namespace string) error {
 			return fault.Transient(fault.WaitingForRoom, giveWay, "pod "+pod.Name)
 		}
 	}
-	deployments, _ := cluster.In[appsv1.Deployment](c.jobs.Cluster, cluster.Deployments, namespace).List(ctx, kube.Managed)
+	deployments, _ := cluster.In[appsv1.Deployment](c.jobs.Cluster, cluster.Deployments, namespace).List(ctx, kube.ManagedSelector)
 	for _, d := range deployments {
 		if slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
 			return c.Type == appsv1.DeploymentReplicaFailure && strings.Contains(c.Message, "exceeded quota")

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/pkg/kube"
@@ -29,7 +30,7 @@ func renderClaims(rev *revision.Revision) (claims []*kube.Object, err error) {
 		claim := &corev1.PersistentVolumeClaim{
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace: rev.Ref.Namespace, Name: asked.Name,
-				Labels:      kube.WithLabels(rev.Document.Metadata.Labels, rev.Ref, "", kube.Stable),
+				Labels:      podset.WithLabels(rev.Document.Metadata.Labels, rev.Ref, "", podset.Stable),
 				Annotations: map[string]string{annotationKeep: strconv.FormatBool(asked.Keep)},
 			},
 			Spec: corev1.PersistentVolumeClaimSpec{

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/route"
 	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/pkg/spec"
@@ -85,7 +86,7 @@ func (g *graph) begin(ctx context.Context) error {
 	// Pods are read after the Deployments, so they are never older than a status that says all is well.
 	pods, err := g.t.cluster.AllPods(ctx, g.ref)
 	for _, pod := range pods {
-		if p := g.passOf(kube.ComponentOf(pod)); p != nil {
+		if p := g.passOf(podset.ComponentOf(pod)); p != nil {
 			p.pods = append(p.pods, pod)
 		} else {
 			g.leaving = append(g.leaving, pod)
@@ -156,7 +157,7 @@ func (g *graph) tidy(ctx context.Context, report *target.Report) error {
 		if ofRoute(o.Resource) || o.Resource == cluster.ConfigMaps || slices.Contains(extraResources(), o.Resource) {
 			return report.Ready
 		}
-		return g.passOf(kube.ComponentOf(o)) == nil
+		return g.passOf(podset.ComponentOf(o)) == nil
 	})
 	if left := drainOf(g.leaving, g.now); left > 0 && report.Ready {
 		waitFor(report, left)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/kube"
 )
@@ -21,7 +22,7 @@ func (m *manifest) adapter(live *count, running revision.Running, groups int) (*
 	replicas := m.count(meta.Annotations, live, running)
 	adapter, err := custom[adapterSpec]{meta, adapterSpec{replicas}}.encode(cluster.ScalingAdapters, cluster.ScaleTarget(m.rev).Kind)
 	if err == nil {
-		adapter.Object["status"] = map[string]any{"replicas": int64(groups), "selector": labels.FormatLabels(m.selector(kube.Stable))}
+		adapter.Object["status"] = map[string]any{"replicas": int64(groups), "selector": labels.FormatLabels(m.selector(podset.Stable))}
 	}
 	return adapter, int(replicas), err
 }

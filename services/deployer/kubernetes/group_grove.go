@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/pkg/kube"
 )
 
@@ -49,7 +50,7 @@ func renderPodCliqueSet(g group) ([]*kube.Object, error) {
 	t := &s.Template
 	t.StartupType, t.HeadlessService.PublishNotReadyAddresses = "CliqueStartupTypeAnyOrder", true
 	t.TerminationDelay, t.PriorityClassName = g.rev.Defaults.Groups.TerminationDelay.String(), g.pod.Spec.PriorityClassName
-	role := kube.Stable
+	role := podset.Stable
 	for rank := range g.addresses {
 		pod, err := g.member(role, rankOf(rank))
 		if err != nil {
@@ -57,7 +58,7 @@ func renderPodCliqueSet(g group) ([]*kube.Object, error) {
 		}
 		name := cliqueName(rank)
 		t.Cliques = append(t.Cliques, clique{name, pod.Labels, pod.Annotations, cliqueSpec{RoleName: name, Replicas: 1, MinAvailable: 1, PodSpec: pod.Spec}})
-		role = kube.Worker
+		role = podset.Worker
 	}
 	set, err := custom[podCliqueSetSpec]{g.meta(g.name), s}.encode(cluster.PodCliqueSets, "PodCliqueSet")
 	return []*kube.Object{set}, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/pkg/kube"
 )
 
@@ -75,7 +76,7 @@ func (p *pass) findGroups(ctx context.Context) ([]*liveGroup, error) {
 		return groups[len(groups)-1]
 	}
 	for _, object := range p.owned() {
-		if name := object.GetLabels()[labelGroup]; name != "" && kube.ComponentOf(object) == p.component() {
+		if name := object.GetLabels()[labelGroup]; name != "" && podset.ComponentOf(object) == p.component() {
 			g := named(name)
 			g.objects = append(g.objects, object)
 			if note, isWorkload := object.GetAnnotations()[annotationGroup]; isWorkload && json.Unmarshal([]byte(note), &g.note) == nil && object.GetDeletionTimestamp() == nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fetchpod"
 	"github.com/slipway-ml/slipway/internal/launch"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
-	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
@@ -30,21 +30,21 @@ func rankOf(rank int) corev1.EnvVar {
 
 // leaderAndWorkers suits a way whose workers are a StatefulSet's pods, counted from 1.
 func (g group) leaderAndWorkers() (leader, workers corev1.PodTemplateSpec, err error) {
-	if leader, err = g.member(kube.Stable, rankOf(0)); err != nil {
+	if leader, err = g.member(podset.Stable, rankOf(0)); err != nil {
 		return leader, workers, err
 	}
-	workers, err = g.member(kube.Worker, corev1.EnvVar{Name: launch.VariableRank, ValueFrom: &corev1.EnvVarSource{
+	workers, err = g.member(podset.Worker, corev1.EnvVar{Name: launch.VariableRank, ValueFrom: &corev1.EnvVarSource{
 		FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: fmt.Sprintf("metadata.labels['%s']", appsv1.PodIndexLabel)},
 	}})
 	return leader, workers, err
 }
 
 // member is the manifest's pod as one of the group. Only the leader is labelled as any replica is, and so only it gets requests.
-func (g group) member(role kube.Part, rank corev1.EnvVar) (corev1.PodTemplateSpec, error) {
+func (g group) member(role podset.Part, rank corev1.EnvVar) (corev1.PodTemplateSpec, error) {
 	pod := *g.pod.DeepCopy()
-	pod.Labels = kube.WithLabels(pod.Labels, g.rev.Ref, g.rev.Component, role)
+	pod.Labels = podset.WithLabels(pod.Labels, g.rev.Ref, g.rev.Component, role)
 	pod.Labels[labelGroup] = g.name
-	if role == kube.Worker {
+	if role == podset.Worker {
 		quieten(&pod)
 	}
 	if g.engine != spec.BackendNone {
@@ -64,8 +64,8 @@ func (g group) member(role kube.Part, rank corev1.EnvVar) (corev1.PodTemplateSpe
 		}
 	}
 	for i, constraint := range pod.Spec.TopologySpreadConstraints {
-		if maps.Equal(constraint.LabelSelector.MatchLabels, kube.PartLabels(g.rev.Ref, g.rev.Component, kube.Stable)) {
-			pod.Spec.TopologySpreadConstraints[i].LabelSelector = kube.AllPartsOf(g.rev.Ref, g.rev.Component)
+		if maps.Equal(constraint.LabelSelector.MatchLabels, podset.PartLabels(g.rev.Ref, g.rev.Component, podset.Stable)) {
+			pod.Spec.TopologySpreadConstraints[i].LabelSelector = podset.AllPartsOf(g.rev.Ref, g.rev.Component)
 		}
 	}
 	g.askScheduler(&pod)
@@ -86,7 +86,7 @@ func quieten(pod *corev1.PodTemplateSpec) {
 }
 
 // addLauncher has `slipway launch run` start the server's command, which stays a list of arguments.
-func (g group) addLauncher(pod *corev1.PodSpec, role kube.Part) error {
+func (g group) addLauncher(pod *corev1.PodSpec, role podset.Part) error {
 	install, err := fetchpod.Slipway(launchContainer, revision.Defaults{InitImage: g.rev.Defaults.InitImage, Fetch: smokeResources}, "launch", "install")
 	if err != nil {
 		return err
@@ -109,12 +109,12 @@ func (g group) addLauncher(pod *corev1.PodSpec, role kube.Part) error {
 		server.Env = withEnv([]corev1.EnvVar{{Name: "OMPI_MCA_orte_keep_fqdn_hostnames", Value: "1"}}, server.Env)
 		fetchpod.AddVolume(pod, keysVolume, corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: g.keysName()}})
 		mountIfFree(server, keysVolume, launch.KeysDir)
-		if role == kube.Worker {
+		if role == podset.Worker {
 			server.ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(launch.SSHPort)}}, PeriodSeconds: 1}
 		}
 	}
 	server.Command = slices.Concat(launcher, []string{"--"}, server.Command)
-	if l := server.Lifecycle; role == kube.Worker && l != nil && l.PreStop != nil && l.PreStop.Sleep != nil {
+	if l := server.Lifecycle; role == podset.Worker && l != nil && l.PreStop != nil && l.PreStop.Sleep != nil {
 		l.PreStop = &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{launch.Program, "launch", "linger"}}}
 	}
 	return nil

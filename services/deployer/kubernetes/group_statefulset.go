@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/pkg/kube"
 )
 
@@ -27,8 +28,8 @@ func renderStatefulSets(g group) ([]*kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	set := func(name string, role kube.Part, pod corev1.PodTemplateSpec, first, count int32) *appsv1.StatefulSet {
-		selector := kube.WithLabels(map[string]string{labelGroup: g.name}, g.rev.Ref, g.rev.Component, role)
+	set := func(name string, role podset.Part, pod corev1.PodTemplateSpec, first, count int32) *appsv1.StatefulSet {
+		selector := podset.WithLabels(map[string]string{labelGroup: g.name}, g.rev.Ref, g.rev.Component, role)
 		return &appsv1.StatefulSet{ObjectMeta: g.meta(name), Spec: appsv1.StatefulSetSpec{
 			Replicas: &count, Ordinals: &appsv1.StatefulSetOrdinals{Start: first}, PodManagementPolicy: appsv1.ParallelPodManagement,
 			ServiceName: g.name, Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: pod,
@@ -37,8 +38,8 @@ func renderStatefulSets(g group) ([]*kube.Object, error) {
 		}}
 	}
 	return encodeAll([]runtime.Object{
-		set(g.name, kube.Stable, leader, 0, 1),
-		set(g.name+workersSuffix, kube.Worker, workers, 1, g.spec.Nodes-1),
+		set(g.name, podset.Stable, leader, 0, 1),
+		set(g.name+workersSuffix, podset.Worker, workers, 1, g.spec.Nodes-1),
 		&corev1.Service{ObjectMeta: g.meta(g.name), Spec: corev1.ServiceSpec{
 			ClusterIP: corev1.ClusterIPNone, PublishNotReadyAddresses: true, Selector: map[string]string{labelGroup: g.name},
 		}},

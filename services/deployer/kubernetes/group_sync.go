@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/pkg/spec"
 	"github.com/slipway-ml/slipway/services/deployer/target"
@@ -36,7 +37,7 @@ func (f *fleet) syncGroups(ctx context.Context, m *manifest) (state rollout, rep
 		return state, report, err
 	}
 	current, former, add := t.step(f.groups)
-	state = rollout{deployment: &appsv1.Deployment{}, template: t.template, fresh: t.template != t.serving, pods: f.podsOf(kube.Stable)}
+	state = rollout{deployment: &appsv1.Deployment{}, template: t.template, fresh: t.template != t.serving, pods: f.podsOf(podset.Stable)}
 	report.Wanted = t.wanted
 	f.assessGroups(ctx, m, state, current, former, &report)
 

@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/kube"
 )
@@ -121,7 +122,7 @@ func TestOnlyALeaderIsSentRequestsThoughGroveRelabelsIt(t *testing.T) {
 	for rank, c := range set.Spec.Template.Cliques {
 		c.Labels["app.kubernetes.io/managed-by"] = "grove-operator"
 		server := c.Spec.PodSpec.Containers[0]
-		reached := labels.SelectorFromSet(m.services(kube.Stable)[0].Spec.Selector).Matches(labels.Set(c.Labels))
+		reached := labels.SelectorFromSet(m.services(podset.Stable)[0].Spec.Selector).Matches(labels.Set(c.Labels))
 		if reached != (rank == 0) || (server.ReadinessProbe != nil) != reached || len(set.Name+c.Name) > 45 {
 			t.Errorf("%s of %s: reached is %t, with the probe %v", c.Name, set.Name, reached, server.ReadinessProbe)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/route"
 	"github.com/slipway-ml/slipway/pkg/kube"
@@ -18,7 +19,7 @@ func poolName(rev *revision.Revision) string { return cluster.PartName(rev.Ref, 
 
 // renderPool makes the InferencePool of a revision that has an endpoint picker, and else nothing.
 func renderPool(rev *revision.Revision, order revision.Order) ([]*kube.Object, error) {
-	pickerName, pickedName := rev.Document.Spec.Picking()
+	pickerName, pickedName := rev.Document.Spec.PickerComponents()
 	if pickerName == "" {
 		return nil, nil
 	}
@@ -28,7 +29,7 @@ func renderPool(rev *revision.Revision, order revision.Order) ([]*kube.Object, e
 	}
 	picker := rev.Part(pickerName).Spec()
 	pool := route.Pool{
-		Selector: picked.services(kube.Stable)[0].Spec.Selector, Port: picked.spec.Port, GRPC: picked.spec.Protocol == spec.ProtocolGRPC,
+		Selector: picked.services(podset.Stable)[0].Spec.Selector, Port: picked.spec.Port, GRPC: picked.spec.Protocol == spec.ProtocolGRPC,
 		Picker: cluster.ComponentName(rev.Ref, pickerName), PickerPort: picker.Port, FailOpen: picker.Picker.FailOpen,
 	}
 	// Grove writes its own name there. The other labels tell the pods apart.

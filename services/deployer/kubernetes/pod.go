@@ -21,8 +21,8 @@ import (
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/fetchpod"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
-	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
@@ -75,7 +75,7 @@ func renderPod(rev *revision.Revision) (corev1.PodTemplateSpec, error) {
 	if err := wireRestore(&pod, rev); err != nil {
 		return pod, err
 	}
-	pod.Labels = labels.Merge(pod.Labels, kube.PartLabels(rev.Ref, rev.Component, kube.Stable))
+	pod.Labels = labels.Merge(pod.Labels, podset.PartLabels(rev.Ref, rev.Component, podset.Stable))
 
 	encoded, err := json.Marshal(pod)
 	if err != nil {
@@ -200,7 +200,7 @@ func completePlacement(pod *corev1.PodSpec, rev *revision.Revision) {
 	// A constraint with no selector counts no pod, and so spreads nothing.
 	for i, constraint := range pod.TopologySpreadConstraints {
 		if constraint.LabelSelector == nil {
-			pod.TopologySpreadConstraints[i].LabelSelector = &metav1.LabelSelector{MatchLabels: kube.PartLabels(rev.Ref, rev.Component, kube.Stable)}
+			pod.TopologySpreadConstraints[i].LabelSelector = &metav1.LabelSelector{MatchLabels: podset.PartLabels(rev.Ref, rev.Component, podset.Stable)}
 		}
 	}
 }

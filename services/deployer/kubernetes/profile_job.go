@@ -18,9 +18,9 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/fetchpod"
 	"github.com/slipway-ml/slipway/internal/job"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/sizing"
-	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
@@ -51,7 +51,7 @@ func renderProfile(rev *revision.Revision, step int) (*batchv1.Job, error) {
 		return nil, err
 	}
 	// No Service or Deployment is to take it for one of its own.
-	maps.DeleteFunc(pod.Labels, func(key, _ string) bool { return labels.Set(kube.PartLabels(rev.Ref, "", kube.Stable)).Has(key) })
+	maps.DeleteFunc(pod.Labels, func(key, _ string) bool { return labels.Set(podset.PartLabels(rev.Ref, "", podset.Stable)).Has(key) })
 	pod.Spec.TopologySpreadConstraints = nil
 	i := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == revision.ProfilerContainer })
 	if i < 0 {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/route"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -112,7 +113,7 @@ func (m *manifest) objects() ([]*kube.Object, error) {
 		m.scale(deployment, nil, revision.Running{})
 		typed = append(typed, deployment)
 	}
-	for _, service := range m.services(kube.Stable) {
+	for _, service := range m.services(podset.Stable) {
 		typed = append(typed, service)
 	}
 	typed = append(typed, m.budget())
@@ -153,7 +154,7 @@ func (m *manifest) metaOf(name, component string) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{
 		Namespace: m.rev.Ref.Namespace,
 		Name:      name,
-		Labels:    kube.WithLabels(m.rev.Document.Metadata.Labels, m.rev.Ref, component, kube.Stable),
+		Labels:    podset.WithLabels(m.rev.Document.Metadata.Labels, m.rev.Ref, component, podset.Stable),
 	}
 	cluster.Stamp{Revision: m.rev.Number, Order: m.order}.Put(&meta)
 	return meta
@@ -161,19 +162,19 @@ func (m *manifest) metaOf(name, component string) metav1.ObjectMeta {
 
 // stable is the service's lasting Deployment, as yet without its replicas.
 func (m *manifest) stable() *appsv1.Deployment {
-	deployment := m.deployment(m.name(), kube.Stable, m.pod)
+	deployment := m.deployment(m.name(), podset.Stable, m.pod)
 	if m.spec.Rollout.Strategy == spec.StrategyReplace {
 		deployment.Spec.Strategy = recreate()
 	}
 	return deployment
 }
 
-func (m *manifest) deployment(name string, part kube.Part, pod corev1.PodTemplateSpec) *appsv1.Deployment {
-	pod.Labels = kube.WithLabels(pod.Labels, m.rev.Ref, m.rev.Component, part)
+func (m *manifest) deployment(name string, part podset.Part, pod corev1.PodTemplateSpec) *appsv1.Deployment {
+	pod.Labels = podset.WithLabels(pod.Labels, m.rev.Ref, m.rev.Component, part)
 	return &appsv1.Deployment{
 		ObjectMeta: m.meta(name),
 		Spec: appsv1.DeploymentSpec{
-			Selector:        &metav1.LabelSelector{MatchLabels: kube.PartLabels(m.rev.Ref, m.rev.Component, part)},
+			Selector:        &metav1.LabelSelector{MatchLabels: podset.PartLabels(m.rev.Ref, m.rev.Component, part)},
 			Template:        pod,
 			Strategy:        rolling(),
 			MinReadySeconds: m.minReadySeconds(),
@@ -196,7 +197,7 @@ func recreate() appsv1.DeploymentStrategy {
 }
 
 // services returns the part's own and, for a graph's front, the one that bears the service's name.
-func (m *manifest) services(part kube.Part) []*corev1.Service {
+func (m *manifest) services(part podset.Part) []*corev1.Service {
 	services := []*corev1.Service{m.service(m.discoverable(m.meta(m.name())), part)}
 	if door := m.doorMeta(); door.Name != m.name() {
 		services = append(services, m.service(door, part))
@@ -204,7 +205,7 @@ func (m *manifest) services(part kube.Part) []*corev1.Service {
 	return services
 }
 
-func (m *manifest) service(meta metav1.ObjectMeta, part kube.Part) *corev1.Service {
+func (m *manifest) service(meta metav1.ObjectMeta, part podset.Part) *corev1.Service {
 	if m.rev.Route != nil {
 		meta.Annotations = labels.Merge(route.ServiceAnnotations(*m.rev.Route), meta.Annotations)
 	}
@@ -223,18 +224,18 @@ func (m *manifest) service(meta metav1.ObjectMeta, part kube.Part) *corev1.Servi
 }
 
 // selector finds the pods that take requests.
-func (m *manifest) selector(part kube.Part) map[string]string {
-	selector := kube.PartLabels(m.rev.Ref, m.rev.Component, part)
+func (m *manifest) selector(part podset.Part) map[string]string {
+	selector := podset.PartLabels(m.rev.Ref, m.rev.Component, part)
 	if m.relabelled {
-		return kube.WhoeverManages(selector)
+		return podset.WhoeverManages(selector)
 	}
 	return selector
 }
 
 func (m *manifest) allPods() *metav1.LabelSelector {
-	selector := kube.AllPartsOf(m.rev.Ref, m.rev.Component)
+	selector := podset.AllPartsOf(m.rev.Ref, m.rev.Component)
 	if m.relabelled {
-		selector.MatchLabels = kube.WhoeverManages(selector.MatchLabels)
+		selector.MatchLabels = podset.WhoeverManages(selector.MatchLabels)
 	}
 	return selector
 }

@@ -66,7 +66,7 @@ func TestAHostsConfigMapsFollowItsRoster(t *testing.T) {
 	h.until(goal(3, "gs://b/three"), ready)
 	holds("gs://b/three")
 
-	none := func(target.Report) bool { return len(must(configMaps.List(t.Context(), kube.Managed))) == 0 }
+	none := func(target.Report) bool { return len(must(configMaps.List(t.Context(), kube.ManagedSelector))) == 0 }
 	h.until(goalOf(plain, plain), none)
 	again := goal(4, "gs://b/four")
 	again.Order.Newest = 3

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/pkg/kube"
@@ -101,7 +102,7 @@ func TestEachPartSelectsOnlyItsOwnPods(t *testing.T) {
 	rev := sample()
 	rev.Document.Metadata.Labels["slipway.dev/namespace"] = "team-b"
 	m := must(render(rev, revision.Order{}))
-	deployments := []*appsv1.Deployment{m.stable(), m.deployment("canary", kube.Canary, m.pod), must(m.splitter(20))}
+	deployments := []*appsv1.Deployment{m.stable(), m.deployment("canary", podset.Canary, m.pod), must(m.splitter(20))}
 	for i, a := range deployments {
 		for j, b := range deployments {
 			if selects := must(metav1.LabelSelectorAsSelector(a.Spec.Selector)).Matches(labels.Set(b.Spec.Template.Labels)); selects != (i == j) {

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/fetchpod"
-	"github.com/slipway-ml/slipway/pkg/kube"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/pkg/spec"
 	"github.com/slipway-ml/slipway/services/deployer/target"
 )
@@ -29,7 +29,7 @@ const (
 
 // syncSplitter applies the proxy that divides the traffic, and withholds the share until it answers. has is the share so far.
 func (p *pass) syncSplitter(ctx context.Context, s *share, has int, report *target.Report) error {
-	if _, err := p.put(ctx, p.serving.service(p.serving.meta(stableName(p.want.rev)), kube.Stable)); err != nil {
+	if _, err := p.put(ctx, p.serving.service(p.serving.meta(stableName(p.want.rev)), podset.Stable)); err != nil {
 		return err
 	}
 	// It starts beside the canary, before it has traffic.
@@ -37,7 +37,7 @@ func (p *pass) syncSplitter(ctx context.Context, s *share, has int, report *targ
 	if err != nil {
 		return err
 	}
-	splitter, err := p.roll(ctx, deployment, kube.Splitter)
+	splitter, err := p.roll(ctx, deployment, podset.Splitter)
 	if err != nil {
 		return err
 	}
@@ -95,14 +95,14 @@ func (m *manifest) splitter(percent int) (*appsv1.Deployment, error) {
 		return nil, fmt.Errorf("encoding the splitter: %w", err)
 	}
 	pod.Annotations = map[string]string{annotationTemplate: fmt.Sprintf("%.10x", sha256.Sum256(encoded))}
-	deployment := m.deployment(splitterName(m.rev), kube.Splitter, pod)
+	deployment := m.deployment(splitterName(m.rev), podset.Splitter, pod)
 	deployment.Spec.Replicas = new(int32(splitterReplicas))
 	deployment.Spec.Strategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(splitterReplicas))
 	return deployment, nil
 }
 
 // splitterDrain is how much longer the pods of a deleted splitter may take requests.
-func (p *pass) splitterDrain() time.Duration { return drainOf(p.podsOf(kube.Splitter), p.now) }
+func (p *pass) splitterDrain() time.Duration { return drainOf(p.podsOf(podset.Splitter), p.now) }
 
 // drainOf is how much longer pods whose workload has been deleted may take requests.
 func drainOf(pods []*corev1.Pod, now time.Time) (left time.Duration) {

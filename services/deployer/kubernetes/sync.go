@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/kube"
 	"github.com/slipway-ml/slipway/services/deployer/target"
@@ -108,7 +109,7 @@ func (p *pass) syncFront(ctx context.Context, moved bool) error {
 
 // pruneOwn deletes those of the part's objects of a resource that this look has not applied.
 func (p *pass) pruneOwn(ctx context.Context, resource schema.GroupVersionResource) error {
-	return p.prune(ctx, func(o *kube.Object) bool { return o.Resource == resource && kube.ComponentOf(o) == p.component() })
+	return p.prune(ctx, func(o *kube.Object) bool { return o.Resource == resource && podset.ComponentOf(o) == p.component() })
 }
 
 // syncStable applies what runs the lasting pods, with their budget and autoscaler, and reports on them.
@@ -144,10 +145,10 @@ func (p *pass) syncDeployment(ctx context.Context, m *manifest) (state rollout, 
 		p.serving.scale(deployment, live, p.goal.Running)
 	}
 	if live != nil && !fresh && p.othersRun(m) {
-		deployment.Spec.Strategy = wayBack(rollout{deployment: live, pods: p.podsOf(kube.Stable)})
+		deployment.Spec.Strategy = wayBack(rollout{deployment: live, pods: p.podsOf(podset.Stable)})
 	}
 	err = p.scaled(ctx, m, func() (err error) {
-		state, err = p.roll(ctx, deployment, kube.Stable)
+		state, err = p.roll(ctx, deployment, podset.Stable)
 		return err
 	})
 	if err != nil {
@@ -171,7 +172,7 @@ func (p *pass) shrinksUntried(want, live *appsv1.Deployment) bool {
 	if p.serving == nil || live == nil || want.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return false
 	}
-	tried := slices.ContainsFunc(p.podsOf(kube.Stable), func(pod *corev1.Pod) bool {
+	tried := slices.ContainsFunc(p.podsOf(podset.Stable), func(pod *corev1.Pod) bool {
 		return podReady(pod) && pod.Annotations[annotationTemplate] == p.want.template()
 	})
 	return !tried && *want.Spec.Replicas > 0 && *want.Spec.Replicas < *live.Spec.Replicas
@@ -188,7 +189,7 @@ func wayBack(from rollout) appsv1.DeploymentStrategy {
 
 // othersRun reports whether the lasting Deployment has pods that are not the manifest's.
 func (p *pass) othersRun(m *manifest) bool {
-	return slices.ContainsFunc(p.podsOf(kube.Stable), func(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(p.podsOf(podset.Stable), func(pod *corev1.Pod) bool {
 		return !ended(pod) && pod.Annotations[annotationTemplate] != m.template()
 	})
 }
@@ -198,13 +199,13 @@ func (p *pass) othersRun(m *manifest) bool {
 func (p *pass) syncTraffic(ctx context.Context, m *manifest, s share) (_ []*kube.Object, err error) {
 	if m == nil {
 		if p.component() != "" {
-			_, err = p.put(ctx, p.want.services(kube.Stable)[0])
+			_, err = p.put(ctx, p.want.services(podset.Stable)[0])
 		}
 		return nil, err
 	}
-	front, weight := kube.Stable, s.percent
+	front, weight := podset.Stable, s.percent
 	if s.split && s.percent > 0 {
-		front, weight = kube.Splitter, 0
+		front, weight = podset.Splitter, 0
 	}
 	for _, service := range m.services(front) {
 		if _, err := p.put(ctx, service); err != nil {
@@ -233,7 +234,7 @@ func (p *pass) deployment(ctx context.Context, name string) (*appsv1.Deployment,
 }
 
 // roll applies a part's Deployment, and returns what has come of it.
-func (p *pass) roll(ctx context.Context, want *appsv1.Deployment, part kube.Part) (rollout, error) {
+func (p *pass) roll(ctx context.Context, want *appsv1.Deployment, part podset.Part) (rollout, error) {
 	state := rollout{template: want.Spec.Template.Annotations[annotationTemplate], pods: p.podsOf(part), fresh: true, replicas: p.replicas}
 	applied, err := p.put(ctx, want)
 	if err == nil {
@@ -242,8 +243,8 @@ func (p *pass) roll(ctx context.Context, want *appsv1.Deployment, part kube.Part
 	return state, err
 }
 
-func (p *pass) podsOf(part kube.Part) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(p.pods), func(pod *corev1.Pod) bool { return kube.PartOf(pod) != part })
+func (p *pass) podsOf(part podset.Part) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(p.pods), func(pod *corev1.Pod) bool { return podset.PartOf(pod) != part })
 }
 
 func (p *pass) assess(ctx context.Context, state rollout) target.Report {

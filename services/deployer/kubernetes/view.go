@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
+	"github.com/slipway-ml/slipway/internal/podset"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/internal/route"
 	"github.com/slipway-ml/slipway/pkg/events"
@@ -186,7 +187,7 @@ func (v *view) list(ctx context.Context, resource schema.GroupVersionResource, n
 
 func (v *view) selector(namespace string) string {
 	if namespace == v.ref.Namespace {
-		return metav1.FormatLabelSelector(kube.AllParts(v.ref))
+		return metav1.FormatLabelSelector(podset.AllParts(v.ref))
 	}
 	return labels.FormatLabels(kube.LabelsIn(v.ref, namespace))
 }

@@ -135,16 +135,16 @@ func (t *Target) informer(ctx context.Context, f feed, changed func(events.Ref))
 	// An informer retries for ever, so a wrong address or a missing permission is found here.
 	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 	defer cancel()
-	if _, err := client.List(ctx, metav1.ListOptions{LabelSelector: kube.Managed, Limit: 1}); err != nil {
+	if _, err := client.List(ctx, metav1.ListOptions{LabelSelector: kube.ManagedSelector, Limit: 1}); err != nil {
 		return nil, err
 	}
 	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			o.LabelSelector = kube.Managed
+			o.LabelSelector = kube.ManagedSelector
 			return client.List(ctx, o)
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			o.LabelSelector = kube.Managed
+			o.LabelSelector = kube.ManagedSelector
 			return client.Watch(ctx, o)
 		},
 	}, &unstructured.Unstructured{}, 0, cache.Indexers{byOwner: func(item any) ([]string, error) {

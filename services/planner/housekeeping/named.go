@@ -43,7 +43,7 @@ func (s *shelf) namedInCluster(ctx context.Context) (names, error) {
 	if s.cluster == nil {
 		return named, nil
 	}
-	err := s.readObjects(ctx, cluster.Pods, kube.Managed, named)
+	err := s.readObjects(ctx, cluster.Pods, kube.ManagedSelector, named)
 	for _, kind := range spec.Kinds() {
 		if err == nil && s.Config.CustomResources.Enabled {
 			err = s.readObjects(ctx, cluster.ResourceOf(kind), "", named)
