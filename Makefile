@@ -11,8 +11,11 @@ E2E_PACKAGES = $(sort $(dir $(E2E_FILES)))
 E2E_TESTS = ^($(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(E2E_FILES) | sort -u | paste -sd'|' -))$$
 TAG := $(shell awk '$$1 == "appVersion:" {print $$2}' deploy/chart/Chart.yaml)
 PLATFORMS = linux/$(shell go env GOARCH)
+TRIMPATH = true
+FUZZTIME = 30s
+FUZZ = .
 
-.PHONY: help build images example demo test e2e e2e-full bench bench-page bench-fetch bench-bake lint generate clean
+.PHONY: help build images dist example demo test fuzz e2e e2e-full bench bench-page bench-fetch bench-bake lint generate clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,6 +26,10 @@ build: ## Compile bin/slipway
 images: ## Push the chart's images to REGISTRY=[http://]HOST[:PORT][/PREFIX]; TAG and PLATFORMS are optional
 	@go run ./deploy/images -registry '$(REGISTRY)' -tag '$(TAG)' -platforms '$(PLATFORMS)'
 
+dist: PLATFORMS = linux/amd64,linux/arm64,darwin/amd64,darwin/arm64
+dist: ## Write a release's binaries, images, chart and checksums to dist/; PLATFORMS and TRIMPATH=false are optional
+	@go run ./deploy/dist -platforms '$(PLATFORMS)' -trimpath='$(TRIMPATH)'
+
 example: ## Compile the examples' model servers
 	go build -trimpath -ldflags='-s -w' -o examples/graph/build/poet ./examples/graph/poet
 	go build -trimpath -ldflags='-s -w' -o examples/iris/build/server ./examples/iris/server
@@ -32,6 +39,9 @@ demo: build example ## Deploy the example on this machine, ask it for a predicti
 
 test: ## Run the quick tests, which need only Go, git and Python
 	go test -count=1 $(PACKAGES)
+
+fuzz: ## Run each fuzz target for FUZZTIME; FUZZ=REGEXP chooses among them
+	@test/fuzz.sh '$(FUZZTIME)' '$(FUZZ)'
 
 e2e: ## Run the slow tests, and those that need the cluster and registry in E2E_KUBECONFIG and E2E_REGISTRY
 	@go test -count=1 -tags e2e -timeout 30m -p 1 -parallel 3 -run '$(E2E_TESTS)' $(E2E_PACKAGES)
@@ -60,4 +70,4 @@ generate: ## Write the JSON Schemas and the OpenAPI document
 	go run ./internal/schemagen
 
 clean: ## Remove what was compiled
-	rm -rf bin examples/*/build
+	rm -rf bin dist examples/*/build

@@ -1,12 +1,30 @@
 // Package version says which build this is.
 package version
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"strings"
+)
 
-// String is the module version that the Go tool stamped into the binary.
+// stamp is set by the linker, in `make dist` and `make images`.
+var stamp string
+
+// String is the release, such as 0.1.0. A build that is no release has the version that the Go tool gave it, or else "devel".
 func String() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+	var module string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = info.Main.Version
 	}
-	return "devel"
+	return choose(stamp, module)
+}
+
+func choose(stamp, module string) string {
+	switch {
+	case stamp != "":
+		return stamp
+	case module == "" || module == "(devel)":
+		return "devel"
+	}
+	// Without the v, `go install ...@v0.1.0` agrees with that release's image, which `slipway check` compares it to.
+	return strings.TrimPrefix(module, "v")
 }
