@@ -55,7 +55,7 @@ func Redact(uri string) string {
 	}
 	// In hf://name@revision and oci://name@digest the @ follows no login, which would have a colon.
 	if name, _, _ := strings.Cut(rest, "@"); (scheme == "hf://" || scheme == "oci://") && !strings.Contains(name, ":") {
-		return uri
+		return withoutQuery(uri)
 	}
 	// Where a URI does not parse, an unescaped password may hold any character.
 	if u, err := url.Parse(uri); err != nil {
@@ -64,5 +64,7 @@ func Redact(uri string) string {
 		authority := rest[:strings.IndexAny(rest+"/", "/?#")]
 		rest = rest[strings.LastIndex(authority, "@")+1:]
 	}
-	return scheme + rest[:strings.IndexAny(rest+"?", "?#")]
+	return scheme + withoutQuery(rest)
 }
+
+func withoutQuery(text string) string { return text[:strings.IndexAny(text+"?", "?#")] }

@@ -169,7 +169,8 @@ func (r filter) mayKeepUnder(dir string) bool {
 func reachesUnder(pattern, dir string) bool {
 	for dirPart := range strings.SplitSeq(dir, "/") {
 		part, rest, more := strings.Cut(pattern, "/")
-		if strings.Contains(part, "**") {
+		// To the matcher, a class such as [^x] may stand for a slash.
+		if strings.Contains(part, "**") || strings.Contains(part, "[") {
 			return true
 		}
 		if ok, err := path.Match(part, dirPart); !more || !ok && err == nil {

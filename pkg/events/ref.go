@@ -3,6 +3,7 @@ package events
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -55,7 +56,7 @@ func ParseRef(subject string) (Ref, error) {
 // ParseSubject reads a NATS subject. It checks the shape only; see [Ref.Validate].
 func ParseSubject(subject string) (Ref, Name, error) {
 	t := strings.Split(subject, ".")
-	if len(t) != 5 || t[0] != subjectRoot {
+	if len(t) != 5 || t[0] != subjectRoot || slices.Contains(t, "") {
 		return Ref{}, "", fmt.Errorf("NATS subject %q is not slipway.<namespace>.<kind>.<name>.<event>", subject)
 	}
 	return Ref{Namespace: t[1], Kind: t[2], Name: t[3]}, Name(t[4]), nil

@@ -55,10 +55,7 @@ func Parse(uri string) (Address, error) {
 	if err != nil || u.Hostname() == "" || u.RawQuery != "" {
 		return Address{}, fault.Permanent(fault.InvalidSource, "%s is not a git URL with no query; write https://HOST/PATH.git#REF:SUBDIR", name)
 	}
-	if unescaped, err := url.PathUnescape(fragment); err == nil {
-		fragment = unescaped
-	}
-	ref, subdir, _ := strings.Cut(fragment, ":")
+	ref, subdir := splitFragment(fragment)
 	a := Address{URL: u, Ref: cmp.Or(ref, "HEAD"), Subdir: path.Clean(strings.TrimLeft(subdir, "/"))}
 	if !filepath.IsLocal(a.Subdir) {
 		return Address{}, fault.Permanent(fault.InvalidSource, "%s: the directory %.200q lies outside the repository", name, subdir)
@@ -66,11 +63,19 @@ func Parse(uri string) (Address, error) {
 	return a, nil
 }
 
+func splitFragment(fragment string) (ref, subdir string) {
+	if unescaped, err := url.PathUnescape(fragment); err == nil {
+		fragment = unescaped
+	}
+	ref, subdir, _ = strings.Cut(fragment, ":")
+	return ref, subdir
+}
+
 // At returns the URI with a commit in place of its ref.
 func At(uri, commit string) string {
 	repository, fragment, _ := strings.Cut(uri, "#")
-	if _, subdir, _ := strings.Cut(fragment, ":"); subdir != "" {
-		commit += ":" + subdir
+	if _, subdir := splitFragment(fragment); subdir != "" {
+		commit += ":" + (&url.URL{Fragment: subdir}).EscapedFragment()
 	}
 	return repository + "#" + commit
 }
