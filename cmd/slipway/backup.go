@@ -152,7 +152,11 @@ func restore(cmd *cobra.Command, settings string, replace bool, file *backup.Fil
 	return r.Restore(cmd.Context(), file)
 }
 
-func oneFile(_ *cobra.Command, args []string) error {
+func oneFile(cmd *cobra.Command, args []string) error {
+	// Ignoring it could replace the record of another installation than the one that was meant.
+	if cmd.Flags().Changed("server") {
+		return fmt.Errorf("%s goes straight to etcd, and takes no --server; name the installation's settings with --config", cmd.Name())
+	}
 	if len(args) != 1 {
 		return errors.New("name one file, or -")
 	}

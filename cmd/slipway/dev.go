@@ -41,11 +41,12 @@ Services run as processes on this machine, with no isolation, unless --kubeconfi
 	f := cmd.Flags()
 	f.StringVar(&o.Dir, "dir", "", "keep all state in `DIR` (default $SLIPWAY_DIR, else ~/.slipway)")
 	f.StringVar(&o.Listen, "listen", "", "the API's `ADDR`; port 0 picks free ports once (default 127.0.0.1:7420)")
-	f.StringToIntVar(&o.Scale, "scale", nil, "run N of a process, as `PROCESS=N`")
+	f.StringToIntVar(&o.Scale, "scale", nil, "run N of a process, as `PROCESS=N`; can repeat")
+	f.Lookup("scale").DefValue = "" // or the help says "default []"
 	f.StringVar(&o.Kubeconfig, "kubeconfig", "", "deploy to the cluster in this `FILE`")
 	f.StringVar(&o.Registry, "registry", "", "a registry that the cluster can pull from, as `HOST:PORT`")
-	f.StringVar(&o.ConfigFile, "config", "", "settings `FILE`")
-	f.IntVar(&o.Workers, "workers", 0, "how many tasks each process runs at once (default 8)")
-	f.DurationVar(&o.RetryFor, "retry-for", 0, "how long to retry a transient failure (default 30s)")
+	f.StringVar(&o.ConfigFile, "config", "", configUsage)
+	f.IntVar(&o.Workers, "workers", 0, "each process runs `N` tasks at once (default 8)")
+	f.DurationVar(&o.RetryFor, "retry-for", 0, "retry a transient failure for this `DURATION` (default 30s)")
 	return cmd
 }

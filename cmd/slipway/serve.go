@@ -45,7 +45,8 @@ func serveCommand() *cobra.Command {
 		Short: "Run the planner, builder, seeder or deployer against your own NATS and etcd",
 		Long: `Run one of the four processes. Each is stateless: to scale a stage, run more of it.
 
-Settings come from --config, then from variables such as SLIPWAY_NATS_URL, then from flags.`,
+Settings come from --config, then from variables such as SLIPWAY_NATS_URL, then from flags.
+Here --token is the token that the planner's API is to accept (api.token).`,
 		Example: `  slipway serve planner --config slipway.yaml
   slipway serve seeder --nats nats://nats:4222 --etcd etcd:2379 --registry registry.example.com/slipway --workers 4`,
 		ValidArgs: slices.Sorted(maps.Keys(processes)),
@@ -64,9 +65,9 @@ Settings come from --config, then from variables such as SLIPWAY_NATS_URL, then 
 		},
 	}
 	f, defaults := cmd.Flags(), config.Default()
-	f.StringVar(&flags.file, "config", "", "settings `FILE`")
-	f.IntVar(&flags.set.Workers, "workers", defaults.Workers, "how many tasks to run at once")
-	f.DurationVar(&flags.set.RetryFor, "retry-for", defaults.RetryFor, "how long to retry a transient failure")
+	f.StringVar(&flags.file, "config", "", configUsage)
+	f.IntVar(&flags.set.Workers, "workers", defaults.Workers, "run `N` tasks at once")
+	f.DurationVar(&flags.set.RetryFor, "retry-for", defaults.RetryFor, "retry a transient failure for this `DURATION`")
 	f.StringVar(&flags.set.NATS.URL, "nats", "", "NATS `URL` (nats.url)")
 	f.StringSliceVar(&flags.set.Etcd.Endpoints, "etcd", nil, "etcd `ENDPOINTS` (etcd.endpoints)")
 	f.StringVar(&flags.set.Registry.Address, "registry", "", "registry `ADDRESS` (registry.address)")
@@ -74,6 +75,7 @@ Settings come from --config, then from variables such as SLIPWAY_NATS_URL, then 
 	f.StringVar(&flags.set.DataDir, "dir", "", "data `DIR` (dataDir)")
 	f.StringVar(&flags.set.Kubernetes.Kubeconfig, "kubeconfig", "", "deploy to the cluster in this `FILE`")
 	f.IntVar(&flags.readyFD, "ready-fd", 0, "write a line to this file descriptor once ready")
+	f.Lookup("ready-fd").Hidden = true // it is between `slipway dev` and its children
 	return cmd
 }
 

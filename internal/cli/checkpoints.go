@@ -23,7 +23,7 @@ func (a *app) checkpointsCommand() *cobra.Command {
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.listCheckpoints(cmd.Context(), all) },
 	}
-	list.Flags().BoolVarP(&all, "all-namespaces", "A", false, "list every namespace")
+	list.Flags().BoolVarP(&all, "all-namespaces", "A", false, "in every namespace")
 	var timeout time.Duration
 	remove := &cobra.Command{
 		Use: "delete ID", Short: "Delete a checkpoint and its dump",

@@ -79,7 +79,7 @@ func TestMistakesInTheCommandLineExit2(t *testing.T) {
 		"apply -f x --timeout -1s":      "negative",
 		"apply -f - --watch":            "standard input",
 		"apply -f missing.yaml --watch": "missing.yaml",
-		"list -o xml":                   "json or text",
+		"list -o xml":                   "text or json",
 		"list -n Team":                  "DNS label",
 		"list --namespace=":             "DNS label",
 		"list --server 127.0.0.1:7420":  "http://",
@@ -177,6 +177,16 @@ func TestEveryCommandsHelpHasExamplesAndNoToken(t *testing.T) {
 	}
 }
 
+func TestHelpShowsOnlyTheGlobalFlagsThatACommandHeeds(t *testing.T) {
+	contains(t, run(t, "", "status", "--help").out, "--server", "--namespace", "results: text or json")
+	contains(t, run(t, "", "help", "export").out, "--server", "results: yaml or json")
+	help := run(t, "", "fetch", "--help").out
+	contains(t, help, "--output")
+	if strings.Contains(help, "--server") || strings.Contains(help, "--namespace") {
+		t.Errorf("fetch offers flags that it ignores:\n%s", help)
+	}
+}
+
 func TestCompletion(t *testing.T) {
 	isolate(t)
 	for _, shell := range []string{"bash", "zsh", "fish"} {
@@ -184,8 +194,8 @@ func TestCompletion(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		"logs iris --stage": "plan\nbuild\nseed\ndeploy\n:4\n",
-		"list -o":           "json\ntext\n:4\n",
-		"upload -o":         "json\nyaml\n:4\n",
+		"list -o":           "text\njson\n:4\n",
+		"upload -o":         "yaml\njson\n:4\n",
 		"status":            ":4\n",
 	} {
 		if got := run(t, "", append(strings.Fields("__complete "+line), "")...).expect(t, exitDone).out; got != want {

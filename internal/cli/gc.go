@@ -41,7 +41,7 @@ replicas, of revisions in progress, and of each service's last three Ready revis
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVarP(&o.all, "all-namespaces", "A", false, "collect every namespace's store")
+	flags.BoolVarP(&o.all, "all-namespaces", "A", false, "in every namespace")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "only say what would be removed")
 	flags.BoolVar(&o.job, "job", false, "")
 	flags.StringVar(&o.store, "store", "", "")

@@ -46,6 +46,7 @@ It exits 2 if an object is refused or unreadable, or if there is nothing to impo
 		},
 	}
 	fileFlag(cmd, &args)
+	cmd.Flag("file").Usage = "a `FILE` of manifests, a directory of them, or - for standard input; can repeat"
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit 1 if any field is lost, and print no document unless all is well")
 	return cmd
 }

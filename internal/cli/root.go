@@ -85,6 +85,8 @@ func (a *app) rootCommand(streams Streams, extra []*cobra.Command) *cobra.Comman
 		Short: "Turn code and models into a running service",
 		Long: `Slipway turns "serve this code with these models" into a running service.
 
+A NAME is [KIND/]NAME; the kinds are ModelService, AttachedModel and SizingRequest.
+Results go to standard output, and progress to standard error.
 Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 3 no server, or the wait timed out.`,
 		Example: `  # Start Slipway on this machine
@@ -97,14 +99,17 @@ Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.checkGlobals(cmd) },
 	}
+	root.SetVersionTemplate("slipway {{.Version}}\n")
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.Err)
 
+	// Cobra's own flag would take -v, which reads as "verbose".
+	root.Flags().Bool("version", false, "print the version")
 	flags := root.PersistentFlags()
 	a.register(flags)
 	flags.StringVarP(&a.namespace, "namespace", "n", "", "the `NAMESPACE` (default \"default\")")
-	flags.StringVarP(&a.output, "output", "o", "", "the `FORMAT` of results: text or json")
+	flags.StringVarP(&a.output, "output", "o", "", "the `FORMAT` of results")
 	completeFlag(root, "namespace", a.completeNamespaces)
 	completeFlag(root, "output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return formats(cmd), cobra.ShellCompDirectiveNoFileComp
@@ -122,20 +127,14 @@ Exit codes: 0 done; 1 the work failed or was superseded; 2 bad input;
 	group("change", "Change services:", a.setCommand(), a.refreshCommand(), a.replayCommand(), a.rollbackCommand(), a.promoteCommand(),
 		a.scaleCommand(), a.restartCommand(), a.stopCommand(), a.startCommand(), a.deleteCommand(), a.gcCommand(), a.checkpointsCommand())
 	group("run", "Run Slipway:", append(slices.Clone(extra), a.checkCommand())...)
-	root.AddCommand(a.fetchCommand(), a.initializeCommand(), a.buildJobCommand(), a.splitCommand(), a.agentCommand(), a.smokeCommand(), a.checkpointStepCommand(), a.profileCommand(), a.collectProfileCommand(), a.versionCommand())
-	root.AddCommand(a.launchCommand())
+	group("download", "Download models:", a.fetchCommand(), a.initializeCommand())
+	root.AddCommand(a.versionCommand())
+	// These are hidden, since only pods run them.
+	root.AddCommand(a.buildJobCommand(), a.splitCommand(), a.agentCommand(), a.smokeCommand(), a.checkpointStepCommand(),
+		a.profileCommand(), a.collectProfileCommand(), a.launchCommand())
 	addHelpAndCompletion(root)
+	tailorHelp(root)
 	return root
-}
-
-func formats(cmd *cobra.Command) []string {
-	if cmd.Name() == "upload" || cmd.Name() == "export" || cmd.Name() == "render" || cmd.Name() == "import" {
-		return []string{"json", "yaml"}
-	}
-	if cmd.Name() == "size" {
-		return []string{"json", "text", "yaml"}
-	}
-	return []string{"json", "text"}
 }
 
 func (a *app) checkGlobals(cmd *cobra.Command) error {

@@ -17,7 +17,7 @@ func (a *app) uploadCommand() *cobra.Command {
 	var args []string
 	cmd := &cobra.Command{
 		Use:   "upload -f FILE",
-		Short: "Upload local paths, and print documents that any door takes",
+		Short: "Upload local paths, and print documents that kubectl, HTTP and NATS take too",
 		Long: `Upload the local paths that documents name, and print the documents with
 upload:// URIs in their place: as YAML, or with -o json one a line. It deploys nothing.`,
 		Example: `  slipway upload -f service.yaml > portable.yaml

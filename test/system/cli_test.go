@@ -278,6 +278,9 @@ func (c cliCase) refusals() {
 	for _, args := range [][]string{{"list"}, {"delete", "nobody"}, {"apply", "-f", c.document("nobody", "model")}} {
 		c.says(c.Exits(2, append(args, "--token", "wrong")...).Stderr, "SLIPWAY_TOKEN")
 	}
+	for _, command := range []string{"backup", "restore"} {
+		c.says(c.Exits(2, command, "-", "--server", c.Server).Stderr, "takes no --server", "--config")
+	}
 }
 
 func (c cliCase) watch() {
