@@ -85,7 +85,11 @@ func (c *Client) Collect(ctx context.Context, namespace string, dryRun bool) ([]
 
 // Events passes on a service's CloudEvents, oldest first and as the server wrote them.
 func (c *Client) Events(ctx context.Context, ref events.Ref, follow bool, each func(json.RawMessage) error) error {
-	return stream(ctx, c, servicePath(ref)+"/events", url.Values{}, follow, each)
+	err := stream(ctx, c, servicePath(ref)+"/events", url.Values{}, follow, each)
+	if err == nil && follow {
+		return c.hungUp()
+	}
+	return err
 }
 
 // LogQuery selects log lines. The zero value is all of the model server's own log.
@@ -114,7 +118,12 @@ func (c *Client) Logs(ctx context.Context, ref events.Ref, q LogQuery, each func
 	if q.Tail > 0 {
 		query.Set("tail", strconv.Itoa(q.Tail))
 	}
-	return stream(ctx, c, servicePath(ref)+"/logs", query, q.Follow, each)
+	err := stream(ctx, c, servicePath(ref)+"/logs", query, q.Follow, each)
+	// A profiler's log ends with its work. Any other is followed for ever.
+	if finite := ref.Kind == events.KindSizingRequest && q.Stage == ""; err == nil && q.Follow && !finite {
+		return c.hungUp()
+	}
+	return err
 }
 
 func stream[T any](ctx context.Context, c *Client, path string, query url.Values, follow bool, each func(T) error) error {
@@ -125,9 +134,5 @@ func stream[T any](ctx context.Context, c *Client, path string, query url.Values
 		path += "?" + query.Encode()
 	}
 	// A pager may stop reading for as long as it likes, and a followed stream may be quiet.
-	err := c.send(ctx, get(path, noLimit), func(resp *http.Response) error { return eachLine(c, resp, each) })
-	if err == nil && follow {
-		return c.hungUp()
-	}
-	return err
+	return c.send(ctx, get(path, noLimit), func(resp *http.Response) error { return eachLine(c, resp, each) })
 }

@@ -45,6 +45,8 @@ func TestSizingRequestsThroughEachDoor(t *testing.T) {
 	if got, want := string(toJSON(t, rig.Decode[spec.ModelService](t, exported))), string(toJSON(t, read.Sizing.Result)); got != want {
 		t.Errorf("the export is %s, and the result %s", got, want)
 	}
+	// Its log ends with its work, which is no lost connection.
+	y.Exits(0, "logs", "sizingrequest/iris", "--follow")
 	send("scale", events.RequestScaled, object{"replicas": 2}, events.RequestRejected)
 
 	applied := send("apply", events.RequestPatched, object{"spec": object{"result": object{"apply": true}}}, events.ServiceReady)
