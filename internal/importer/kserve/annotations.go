@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-ml/slipway/internal/gitops"
 	"github.com/slipway-ml/slipway/internal/importer/manifest"
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
@@ -101,7 +102,7 @@ func inDomain(key string, domains ...string) bool {
 func forPods(services, own map[string]string) map[string]string {
 	kept := map[string]string{}
 	for key, value := range services {
-		if !inDomain(key, "argoproj.io", "helm.sh", "fluxcd.io", "kubectl.kubernetes.io", "config.kubernetes.io") {
+		if !inDomain(key, gitops.Domains()...) {
 			kept[key] = value
 		}
 	}

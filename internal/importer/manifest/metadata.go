@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-ml/slipway/internal/gitops"
@@ -25,20 +24,18 @@ func settleIdentity(o Object) {
 		meta.Get(key).NoEffect(byCluster)
 	}
 	meta.Get("ownerReferences").Lose("a document has no owner; see that the owner does not make the old object again")
-	for _, key := range copies {
+	for _, key := range gitops.Copies() {
 		meta.Get("annotations", key).NoEffect("it is a tool's copy of the object")
 	}
 	const tracks = "it tells the tool that applied the object that it is its own, which Slipway's objects are not"
-	for _, key := range append(gitops.TrackingLabels(), "kapp.k14s.io/app", "kapp.k14s.io/association") {
+	labels, annotations := gitops.OwnerMarks()
+	for _, key := range labels {
 		meta.Get("labels", key).NoEffect(tracks)
 	}
-	for _, key := range []string{"argocd.argoproj.io/tracking-id", "meta.helm.sh/release-name", "meta.helm.sh/release-namespace", "kapp.k14s.io/identity"} {
+	for _, key := range annotations {
 		meta.Get("annotations", key).NoEffect(tracks)
 	}
 }
-
-// copies are the annotations in which tools keep the whole object, with any secret that it has.
-var copies = []string{corev1.LastAppliedConfigAnnotation, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"}
 
 // Metadata names the object's document of the given kind, and takes the labels and annotations that are not settled yet.
 // So call it after taking those that have a meaning.

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-ml/slipway/internal/gitops"
 )
 
 const hidden = "REDACTED"
@@ -45,7 +47,7 @@ func redactText(text string) string {
 }
 
 func isSecret(n *node) bool {
-	if slices.Contains(copies, n.key) || looksSecret(n.key) || n.key == "value" && looksSecret(n.parent.get("name").string()) {
+	if slices.Contains(gitops.Copies(), n.key) || looksSecret(n.key) || n.key == "value" && looksSecret(n.parent.get("name").string()) {
 		return true
 	}
 	if n.parent.is(list) {
