@@ -74,10 +74,10 @@ func (a *app) writeDocument(ctx context.Context, o initOptions, arg string) erro
 		return badInputf("%s exists; pass --force to overwrite it, or name another file with -f", file)
 	}
 	g, err := o.guess(ctx, subject, dir)
-	if named := source.Redact(arg) + ": "; err != nil && !strings.HasPrefix(err.Error(), named) {
-		return fmt.Errorf("%s%w", named, err)
+	if unlisted, ok := errors.AsType[listingError](err); ok {
+		return fmt.Errorf("%w\nWith --runtime, the document is written without a look at the model", unlisted.error)
 	} else if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", source.Redact(arg), err)
 	}
 	if err := relocate(&g.Spec, dir, file); err != nil {
 		return err
@@ -122,6 +122,9 @@ func (o initOptions) guess(ctx context.Context, subject, dir string) (g *scaffol
 
 const noServer = "no bento.yaml, Dockerfile, Python server that reads $PORT or is of FastAPI or Flask, or executable program"
 
+// listingError is a source's, which has named the URI already.
+type listingError struct{ error }
+
 func (o initOptions) guessModel(ctx context.Context, m spec.Model, isDir bool) (*scaffold.Guess, error) {
 	ctx, cancel := context.WithTimeout(ctx, sizeReadTimeout)
 	defer cancel()
@@ -129,7 +132,7 @@ func (o initOptions) guessModel(ctx context.Context, m spec.Model, isDir bool) (
 	if entries, _ := os.ReadDir(m.URI); isDir && len(entries) == 0 {
 		return nil, badInputf("it is empty, or cannot be read; name a directory with a server or a model, or a model's URI")
 	} else if err != nil {
-		return nil, fmt.Errorf("%w\nWith --runtime, the document is written without a look at the model", err)
+		return nil, listingError{err}
 	}
 	model, unread := estimate.Read(ctx, f.engine.Source, f.uri, listing)
 	g, err := scaffold.Model(m, listing, model.Config)
