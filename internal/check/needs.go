@@ -148,7 +148,7 @@ func (n *needs) planner() {
 
 func (n *needs) builder() {
 	n.credentials()
-	if slices.ContainsFunc(n.Engines(), func(e spec.Engine) bool { return e != spec.EngineDaemon }) {
+	if len(n.JobEngines()) > 0 {
 		n.jobs()
 	}
 }

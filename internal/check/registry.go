@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/slipway-ml/slipway/internal/api"
 	"github.com/slipway-ml/slipway/internal/config"
@@ -10,7 +9,6 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/netguard"
 	"github.com/slipway-ml/slipway/internal/registry"
-	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 // registry needs no guard, since every address that it meets is the operator's.
@@ -75,17 +73,12 @@ func engines(ctx context.Context, s *site) finding {
 	if len(s.Engines()) == 0 {
 		return skipped("no engine is set up, so no Dockerfile can be built")
 	}
-	jobs := map[spec.Engine]struct {
-		key string
-		config.JobEngine
-	}{spec.EngineBuildKit: {"buildkit", s.Build.BuildKit}, spec.EngineRootless: {"rootless", s.Build.Rootless}, spec.EngineKaniko: {"kaniko", s.Build.Kaniko}}
 	var findings []finding
-	for _, engine := range s.Engines() {
-		if job, isJob := jobs[engine]; isJob {
-			findings = append(findings, s.image(ctx, fmt.Sprintf("build.%s.image", job.key), job.Image))
-		} else {
-			findings = append(findings, daemon(ctx, s.Build.Daemon))
-		}
+	if s.Build.Daemon.Address != "" {
+		findings = append(findings, daemon(ctx, s.Build.Daemon))
+	}
+	for _, job := range s.JobEngines() {
+		findings = append(findings, s.image(ctx, job.Setting, job.Image))
 	}
 	if f := worst(findings...); f.result != api.CheckOK || len(findings) == 1 {
 		return f

@@ -8,18 +8,29 @@ import (
 	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
-// Engines lists those that are set up. Only the daemon works without a cluster.
+// EngineImage is the image of an engine that runs as a Job, and the setting that names it.
+type EngineImage struct {
+	Engine         spec.Engine
+	Setting, Image string
+}
+
+// JobEngines lists those that are set up and run as Jobs, which takes a cluster.
+func (c Config) JobEngines() []EngineImage {
+	return slices.DeleteFunc([]EngineImage{
+		{spec.EngineBuildKit, "build.buildkit.image", c.Build.BuildKit.Image},
+		{spec.EngineRootless, "build.rootless.image", c.Build.Rootless.Image},
+		{spec.EngineKaniko, "build.kaniko.image", c.Build.Kaniko.Image},
+	}, func(e EngineImage) bool { return e.Image == "" || c.Target != TargetKubernetes })
+}
+
+// Engines lists all that are set up.
 func (c Config) Engines() (engines []spec.Engine) {
-	add := func(engine spec.Engine, setUp bool) {
-		if setUp {
-			engines = append(engines, engine)
-		}
+	if c.Build.Daemon.Address != "" {
+		engines = append(engines, spec.EngineDaemon)
 	}
-	b, jobs := c.Build, c.Target == TargetKubernetes
-	add(spec.EngineDaemon, b.Daemon.Address != "")
-	add(spec.EngineBuildKit, jobs && b.BuildKit.Image != "")
-	add(spec.EngineRootless, jobs && b.Rootless.Image != "")
-	add(spec.EngineKaniko, jobs && b.Kaniko.Image != "")
+	for _, job := range c.JobEngines() {
+		engines = append(engines, job.Engine)
+	}
 	return engines
 }
 

@@ -37,7 +37,7 @@ func New(cfg config.Config, in *inputs.Inputs, name spec.Engine) (engine.Engine,
 
 // Cancel deletes the build Jobs of the service's earlier revisions, and with includingOwn this one's too.
 func Cancel(ctx context.Context, cfg config.Config, in *inputs.Inputs, rev *revision.Revision, includingOwn bool) error {
-	if in.Cluster == nil || !slices.ContainsFunc(cfg.Engines(), func(e spec.Engine) bool { return e != spec.EngineDaemon }) {
+	if in.Cluster == nil || len(cfg.JobEngines()) == 0 {
 		return nil
 	}
 	return buildjob.Cancel(ctx, in.Jobs.Plain(), rev, includingOwn)
