@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -221,20 +220,10 @@ func TestABlockIsAComment(t *testing.T) {
 	}
 }
 
-// samples are other projects' own, and lie beside the repository if at all.
-func samples() (all []manifest.File) {
-	for _, name := range must(filepath.Glob("../../../shared/samples/[A-Z]*/*.yaml")) {
-		all = append(all, manifest.File{Name: name, Data: must(os.ReadFile(name))})
-	}
-	return all
-}
+const everySample = "[A-Z]*/*.yaml"
 
 func TestTheSamplesOfAllSystemsImportTogether(t *testing.T) {
-	all := samples()
-	if len(all) == 0 {
-		t.Skip("there are no samples")
-	}
-	r := importer.Import(all, "")
+	r := importer.Import(proof.Samples(t, everySample), "")
 	if checkSound(t, r); len(r.Documents) == 0 || r.Count(manifest.Unreadable) > 0 {
 		t.Errorf("got %s", outcomes(r))
 	}
@@ -250,8 +239,10 @@ func FuzzImport(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	for _, sample := range samples() {
-		f.Add(sample.Data)
+	if proof.HasSamples() {
+		for _, sample := range proof.Samples(f, everySample) {
+			f.Add(sample.Data)
+		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) { checkSound(t, run(string(data))) })
 }

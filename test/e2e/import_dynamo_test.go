@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slipway-ml/slipway/internal/importer/proof"
 	"github.com/slipway-ml/slipway/pkg/spec"
 	"github.com/slipway-ml/slipway/test/rig"
 )
@@ -27,8 +28,8 @@ func TestImportedGraphsFindTheirWorkers(t *testing.T) {
 
 	imported := h.run(0, "import", "--strict", "-f", "testdata/dynamo/graph.yaml").Stdout
 	models := map[string]string{"chat": "[acme/from-secret acme/from-secret]"}
-	sample := filepath.Join(rig.Root(), "..", "shared", "samples", "DynamoGraphDeployment", "vllm-disagg-planner.yaml")
-	if _, err := os.Stat(sample); err == nil {
+	if proof.HasSamples() {
+		sample := proof.Samples(t, "DynamoGraphDeployment/vllm-disagg-planner.yaml")[0].Name
 		imported += "---\n" + h.run(0, "import", "-f", sample).Stdout
 		models["vllm-disagg-planner"] = "[Qwen/Qwen3-0.6B Qwen/Qwen3-0.6B]"
 	}

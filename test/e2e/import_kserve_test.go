@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"archive/tar"
-	"bytes"
 	"encoding/json"
 	"net/url"
 	"os"
@@ -12,27 +10,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/static"
-	"github.com/google/go-containerregistry/pkg/v1/types"
-
+	"github.com/slipway-ml/slipway/internal/importer/proof"
 	"github.com/slipway-ml/slipway/pkg/spec"
 	"github.com/slipway-ml/slipway/test/rig"
 )
 
 func TestAnImportedInferenceServiceAnswersForItsTrainedModels(t *testing.T) {
 	t.Parallel()
-	samples := filepath.Join(rig.Root(), "..", "shared", "samples")
+	samples := os.Getenv(proof.SamplesVariable)
 	for title, files := range map[string][]string{
 		"on the preset triton": {"testdata/kserve.yaml", "testdata/kserve-models.yaml"},
 		"KServe's own sample":  {samples + "/InferenceService/multi-model-sklearn.yaml", samples + "/TrainedModel/sklearn.yaml"},
 	} {
 		t.Run(title, func(t *testing.T) {
-			if _, err := os.Stat(files[0]); err != nil && strings.HasPrefix(files[0], samples) {
-				t.Skip("there are no samples")
+			if !proof.HasSamples() && !strings.HasPrefix(files[0], "testdata/") {
+				t.Skip(proof.SamplesVariable + " is not set")
 			}
 			h := newSpace(t).serve("domain: imported.test")
 			imported := h.run(0, "import", "--strict", "-f", files[0], "-f", files[1]).Stdout
@@ -69,16 +61,5 @@ exec /server
 
 // kserveStandIn pushes an image that plays either of those servers.
 func (s *space) kserveStandIn() string {
-	var layer bytes.Buffer
-	w := tar.NewWriter(&layer)
-	for at, data := range map[string][]byte{"server": must(os.ReadFile(rig.ServerBinary())), "bin/tritonserver": []byte(kserveFlags)} {
-		must(0, w.WriteHeader(&tar.Header{Name: at, Mode: 0o755, Size: int64(len(data))}))
-		must(w.Write(data))
-	}
-	must(0, w.Close())
-	image := must(mutate.AppendLayers(must(remote.Image(must(name.ParseReference(busybox(), name.Insecure)))), static.NewLayer(layer.Bytes(), types.OCIUncompressedLayer)))
-	image = must(mutate.Config(image, v1.Config{Env: []string{"PATH=/bin"}, Entrypoint: []string{"tritonserver"}}))
-	ref := os.Getenv("E2E_REGISTRY") + "/" + s.ref.Namespace + "/server:1"
-	must(0, remote.Write(must(name.ParseReference(ref, name.Insecure)), image))
-	return ref
+	return s.onBusybox(map[string][]byte{"server": must(os.ReadFile(rig.ServerBinary())), "bin/tritonserver": []byte(kserveFlags)}, "tritonserver")
 }

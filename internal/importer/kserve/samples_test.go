@@ -1,8 +1,6 @@
 package kserve_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,22 +8,8 @@ import (
 	"github.com/slipway-ml/slipway/internal/importer/proof"
 )
 
-// The samples are KServe's own, and lie beside the repository if at all.
 func TestSamplesLoseNothingUnreported(t *testing.T) {
-	var all []manifest.File
-	for _, kind := range []string{"InferenceService", "TrainedModel"} {
-		names, _ := filepath.Glob("../../../../shared/samples/" + kind + "/*.yaml")
-		for _, name := range names {
-			data, err := os.ReadFile(name)
-			if err != nil {
-				t.Fatal(err)
-			}
-			all = append(all, manifest.File{Name: name, Data: data})
-		}
-	}
-	if len(all) == 0 {
-		t.Skip("there are no samples")
-	}
+	all := proof.Samples(t, "InferenceService/*.yaml", "TrainedModel/*.yaml")
 	inputs := [][]manifest.File{all}
 	for _, file := range all {
 		inputs = append(inputs, []manifest.File{file})
