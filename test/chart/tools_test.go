@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package chart tests the Helm chart, and Slipway as it installs it. docs/kubernetes.md says how to run it.
+// Package chart tests the Helm chart, and Slipway as it installs it. docs/contributing.md says how to run it.
 package chart
 
 import (
@@ -28,7 +28,7 @@ var (
 
 func TestMain(m *testing.M) {
 	if os.Getenv("E2E_KUBECONFIG") == "" || os.Getenv("E2E_REGISTRY") == "" {
-		fmt.Fprintln(os.Stderr, "E2E_KUBECONFIG and E2E_REGISTRY must be set; see docs/kubernetes.md")
+		fmt.Fprintln(os.Stderr, "E2E_KUBECONFIG and E2E_REGISTRY must be set; see docs/contributing.md")
 		os.Exit(1)
 	}
 	os.Exit(rig.Main(m))

@@ -40,7 +40,7 @@ import (
 // builderProgram is one that test/builders.sh installed.
 func builderProgram(name string) string {
 	if os.Getenv("E2E_BUILDERS") == "" {
-		panic("E2E_BUILDERS is not set; see docs/dockerfiles.md")
+		panic("E2E_BUILDERS is not set; see docs/contributing.md")
 	}
 	return filepath.Join(os.Getenv("E2E_BUILDERS"), name)
 }

@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package e2e tests the real binary against a real cluster. docs/kubernetes.md says how to run it.
+// Package e2e tests the real binary against a real cluster. docs/contributing.md says how to run it.
 package e2e
 
 import (
@@ -24,7 +24,7 @@ import (
 func TestMain(m *testing.M) {
 	for _, variable := range []string{"E2E_KUBECONFIG", "E2E_REGISTRY"} {
 		if os.Getenv(variable) == "" {
-			fmt.Fprintf(os.Stderr, "%s is not set; see docs/kubernetes.md\n", variable)
+			fmt.Fprintf(os.Stderr, "%s is not set; see docs/contributing.md\n", variable)
 			os.Exit(1)
 		}
 	}

@@ -54,7 +54,7 @@ func (s *space) install(crd string) {
 func (s *space) installVirtualServices() {
 	crds, err := os.ReadFile(os.Getenv("E2E_ISTIO_CRDS"))
 	if err != nil {
-		s.t.Fatalf("E2E_ISTIO_CRDS must name Istio's CRDs, as docs/routes.md says: %v", err)
+		s.t.Fatalf("E2E_ISTIO_CRDS must name Istio's CRDs, as docs/contributing.md says: %v", err)
 	}
 	for crd := range strings.SplitSeq(string(crds), "\n---\n") {
 		if strings.Contains(crd, "name: virtualservices.networking.istio.io") {
