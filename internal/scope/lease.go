@@ -33,15 +33,6 @@ type leases interface {
 	await(ctx context.Context, version string) error
 }
 
-// Holder names the installation on a namespace's lease, and is "" if there is none. One look cannot tell whether it has lapsed.
-func Holder(ctx context.Context, c *cluster.Cluster, namespace string) (string, error) {
-	l, err := clusterLeases{c}.get(ctx, namespace)
-	if l == nil {
-		return "", err
-	}
-	return holderOf(l), nil
-}
-
 func holderOf(l *lease) string { return *cmp.Or(l.Spec.HolderIdentity, new("")) }
 
 // heldBy quotes and cuts the name, which whoever can write the lease has chosen.

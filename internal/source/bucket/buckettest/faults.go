@@ -20,11 +20,6 @@ type queue struct {
 	lasting Fault
 }
 
-// FailNext spends one fault on each of the next requests, of any kind.
-func (f *faults) FailNext(each ...Fault) {
-	f.change(func() { f.anywhere.once = append(f.anywhere.once, each...) })
-}
-
 // FailDownloads spends one fault on each of the next requests for an object's bytes.
 func (f *faults) FailDownloads(each ...Fault) {
 	f.change(func() { f.downloads.once = append(f.downloads.once, each...) })
@@ -94,12 +89,7 @@ func Corrupt(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
 }
 
 // CutAfter closes the connection after some bytes of the body.
-func CutAfter(n int) Fault { return after(n, func(*http.Request) {}) }
-
-// StallAfter goes silent after some bytes of the body, until the client leaves.
-func StallAfter(n int) Fault { return after(n, func(r *http.Request) { <-r.Context().Done() }) }
-
-func after(n int, wait func(*http.Request)) Fault {
+func CutAfter(n int) Fault {
 	return func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
 		left := n
 		next(writer{w, func(p []byte) (int, error) {
@@ -109,7 +99,6 @@ func after(n int, wait func(*http.Request)) Fault {
 			}
 			_, _ = w.Write(p[:left])
 			_ = http.NewResponseController(w).Flush()
-			wait(r)
 			panic(http.ErrAbortHandler)
 		}}, r)
 	}
