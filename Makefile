@@ -14,8 +14,14 @@ PLATFORMS = linux/$(shell go env GOARCH)
 TRIMPATH = true
 FUZZTIME = 30s
 FUZZ = .
+SEED = 1
+REQUESTS = 1000
+FAULTS = 200
+RUN = TestFaults
+# However a fault run ends, its processes and mounts end with it.
+CONTAINED := unshare --mount --pid --fork --kill-child --mount-proc
 
-.PHONY: help build images dist example demo test fuzz e2e e2e-full bench bench-page bench-fetch bench-bake lint generate clean
+.PHONY: help build images dist example demo test fuzz e2e e2e-full faults bench bench-dev bench-page bench-fetch bench-bake lint generate clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -49,7 +55,14 @@ e2e: ## Run the slow tests, and those that need the cluster and registry in E2E_
 e2e-full: ## Start a cluster with containerd 2, and run those tests and the build engines' too; needs root
 	@test/e2e-full.sh -run '$(E2E_TESTS)' $(E2E_PACKAGES)
 
-bench: ## Time the start of `slipway dev`, apply to Ready, a request beside a flood, and attaching a model
+faults: ## Break a real installation on each target, and check its history; SEED, REQUESTS, FAULTS and RUN are optional; needs root
+	@test/with-cluster.sh go test -count=1 -v -tags e2e,e2efull -timeout 3h -run '$(RUN)' -exec '$(CONTAINED)' ./test/faults \
+		-seed $(SEED) -requests $(REQUESTS) -faults $(FAULTS)
+
+bench: ## Print each speed target beside its peer or limit; needs root
+	@test/bench.sh
+
+bench-dev: ## Time the start of `slipway dev`, apply to Ready there, a request beside a flood, and attaching a model
 	go test -run '^$$' -bench FirstUse -benchtime 20x ./test/system
 	go test -tags e2e -run '^$$' -bench 'Fairness|Attach' -benchtime 1x ./test/system
 

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Runs the benchmarks of test/bench, each with the cluster that it needs, and prints their table.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+BENCH_TABLE=$(mktemp)
+export BENCH_TABLE
+trap 'rm -f "$BENCH_TABLE"' EXIT
+bench=(go test -tags e2e -timeout 1h -run '^$' -benchtime 1x ./test/bench -bench)
+
+test/with-cluster.sh "${bench[@]}" Apply >&2
+CLUSTER_NODE=0 test/with-cluster.sh "${bench[@]}" Thousand >&2
+"${bench[@]}" 'Record|Seeders|Takeover' >&2
+
+printf '| %-52s | %-17s | %-37s | %-17s | %-12s |\n' Work Figure Beside Target Result --- --- --- --- ---
+cat "$BENCH_TABLE"
