@@ -43,6 +43,24 @@ func (b *Bus) Scan(ctx context.Context, ref events.Ref, after uint64, visit func
 	}
 }
 
+// Ahead returns a service's messages that lie before a sequence, and that no planner may have dealt with yet.
+func (b *Bus) Ahead(ctx context.Context, ref events.Ref, sequence uint64) (ahead []Stored, err error) {
+	backlog, err := b.Backlog(ctx, events.StagePlan)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		err = nil // then none has been dealt with
+	}
+	if err != nil || backlog.Floor+1 >= sequence {
+		return nil, err
+	}
+	err = b.Scan(ctx, ref, backlog.Floor, func(m Stored) bool {
+		if m.Sequence < sequence {
+			ahead = append(ahead, m)
+		}
+		return m.Sequence < sequence
+	})
+	return ahead, err
+}
+
 // Follow visits all of a service's messages, and then each new one, until ctx ends.
 func (b *Bus) Follow(ctx context.Context, ref events.Ref, visit func(Stored)) error {
 	consumer, err := b.js.OrderedConsumer(ctx, events.Stream, jetstream.OrderedConsumerConfig{

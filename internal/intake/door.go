@@ -44,6 +44,9 @@ func (d Door) submit(ctx context.Context, in Event, voucher state.Voucher) error
 		return err
 	}
 	place, err := d.Bus.Append(ctx, in.Message)
+	if err == nil {
+		place, err = in.FirstPlace(ctx, d.Bus, place)
+	}
 	if err != nil {
 		return err
 	}

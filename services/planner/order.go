@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-ml/slipway/internal/bus"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/intake"
 	"github.com/slipway-ml/slipway/internal/state"
@@ -20,28 +19,14 @@ func buildsOnEarlier(name events.Name) bool {
 // recordEarlier records the service's earlier requests that are still only in
 // the stream, perhaps in another planner's hands, so that [awaitTurn] sees them.
 func (p *planner) recordEarlier(ctx context.Context, task *state.Task) error {
-	backlog, err := p.Bus.Backlog(ctx, events.StagePlan)
-	if err != nil || backlog.Floor+1 >= task.Place.Sequence {
-		return err
-	}
-	var earlier []bus.Stored
-	err = p.Bus.Scan(ctx, task.ID.Ref, backlog.Floor, func(m bus.Stored) bool {
-		if _, name, _ := events.ParseSubject(m.Subject); name.IsRequest() && m.Sequence < task.Place.Sequence {
-			earlier = append(earlier, m)
-		}
-		return m.Sequence < task.Place.Sequence
-	})
+	earlier, err := p.Bus.Ahead(ctx, task.ID.Ref, task.Place.Sequence)
 	if err != nil {
 		return err
 	}
-	// A bad one is left for its own delivery to reject.
 	for _, m := range earlier {
-		e, err := bus.Decode(m.Header, m.Body)
-		if err != nil {
-			continue
-		}
-		in, err := intake.Read(m.Subject, e, p.Config.Limits.DocumentBytes)
-		if err != nil {
+		// A bad one is left for its own delivery to reject.
+		in, err := intake.ReadStored(m, p.Config.Limits.DocumentBytes)
+		if err != nil || !in.Name.IsRequest() {
 			continue
 		}
 		if err := p.record(ctx, in, m); err != nil && fault.Of(err).Kind != fault.KindPermanent {

@@ -112,7 +112,18 @@ func isNews(source string, name events.Name) bool {
 }
 
 func (p *planner) record(ctx context.Context, in intake.Event, m bus.Stored) error {
+	var known *state.Request
+	err := p.Store.View(ctx, func(tx *state.Tx) (err error) {
+		known, err = in.Find(tx)
+		return err
+	})
+	if known != nil || err != nil {
+		return err
+	}
 	place, err := p.Bus.Place(ctx, m)
+	if err == nil {
+		place, err = in.FirstPlace(ctx, p.Bus, place)
+	}
 	if err != nil {
 		return err
 	}

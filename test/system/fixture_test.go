@@ -155,12 +155,17 @@ type busClient struct {
 
 func (y *yard) bus() *busClient {
 	y.t.Helper()
-	conn, err := nats.Connect(y.Info().NATS)
+	return connect(y.t, y.Info().NATS)
+}
+
+func connect(t testing.TB, url string) *busClient {
+	t.Helper()
+	conn, err := nats.Connect(url)
 	if err != nil {
-		y.t.Fatal(err)
+		t.Fatal(err)
 	}
-	y.t.Cleanup(conn.Close)
-	b := &busClient{t: y.t, conn: conn}
+	t.Cleanup(conn.Close)
+	b := &busClient{t: t, conn: conn}
 	_, err = conn.Subscribe("slipway.>", func(m *nats.Msg) {
 		e := heard{body: m.Data}
 		if json.Unmarshal(m.Data, &e) == nil {
@@ -170,7 +175,7 @@ func (y *yard) bus() *busClient {
 		}
 	})
 	if err != nil {
-		y.t.Fatal(err)
+		t.Fatal(err)
 	}
 	return b
 }

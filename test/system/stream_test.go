@@ -1,13 +1,17 @@
 package system
 
 import (
+	"cmp"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/slipway-ml/slipway/internal/api"
+	"github.com/slipway-ml/slipway/internal/embedded"
 	"github.com/slipway-ml/slipway/pkg/events"
 	"github.com/slipway-ml/slipway/test/rig"
 )
@@ -89,4 +93,44 @@ func TestWorkInEveryStageOutlivesTheStream(t *testing.T) {
 
 	// The new stream counts from 1 again, and its requests still come later.
 	rig.Answers(t, y.apply(0, y.doc("unbuilt", "second")).URL, "second")
+}
+
+func TestARepeatDoesNotOvertakeWhatCameBetween(t *testing.T) {
+	t.Parallel()
+	y := newYard(t)
+	y.Stop()
+	// The first copies are in the hands of a planner that is never heard of again.
+	server, err := embedded.StartNATS("127.0.0.1:0", filepath.Join(y.Dir, "nats"), y.Token)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	bus := connect(t, "nats://"+y.Token+"@"+server.Addr())
+	stream, _ := jetstream.New(bus.conn) // it fails only for a bad option
+	queue, err := stream.Consumer(t.Context(), events.Stream, "plan-v1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, door := range []string{"nats", "http"} {
+		bus.send(door, door+"-older", events.RequestCreated, y.doc(door, "older"))
+		first, err := queue.Next()
+		if err == nil {
+			err = cmp.Or(first.NakWithDelay(time.Hour), bus.conn.Flush())
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	server.Close()
+	y.Restart()
+
+	bus = y.bus()
+	y.apply(0, y.doc("nats", "newer"))
+	y.apply(0, y.doc("http", "newer"))
+	bus.send("nats", "nats-older", events.RequestCreated, y.doc("nats", "older"))
+	y.http(http.MethodPost, "/v1/events", nil, cloudEvent(t, "http-older", events.RequestCreated, y.doc("http", "older"))).status(t, http.StatusAccepted)
+	for _, door := range []string{"nats", "http"} {
+		bus.ends(door+"-older", events.RequestSuperseded)
+		rig.Answers(t, y.Status(door).URL, "newer")
+	}
 }
