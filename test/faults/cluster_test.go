@@ -24,8 +24,9 @@ import (
 )
 
 const (
-	originSecret = "origin"
-	storeClaim   = "store"
+	originSecret   = "origin"
+	registrySecret = "registry"
+	storeClaim     = "store"
 )
 
 // onCluster is the Kubernetes target.
@@ -51,7 +52,7 @@ func (c *onCluster) settings() []string {
 	return []string{
 		"SLIPWAY_TARGET=kubernetes", "SLIPWAY_KUBERNETES_KUBECONFIG=" + c.Kubeconfig, "SLIPWAY_KUBERNETES_INIT_IMAGE=" + c.initImage,
 		"SLIPWAY_REGISTRY_PULL_ADDRESS=" + c.Registry, "SLIPWAY_KUBERNETES_STORE_CLAIM=" + storeClaim,
-		`SLIPWAY_KUBERNETES_FETCH_ENV={AWS_EC2_METADATA_DISABLED: "true"}`,
+		"SLIPWAY_KUBERNETES_REGISTRY_SECRET=" + registrySecret, `SLIPWAY_KUBERNETES_FETCH_ENV={AWS_EC2_METADATA_DISABLED: "true"}`,
 	}
 }
 
@@ -60,6 +61,8 @@ func (c *onCluster) namespace() string {
 	must(0, os.Chmod(store, 0o777)) // the kubelet gives no host directory to a pod's fsGroup
 	c.Create(namespace, `{apiVersion: v1, kind: Secret, metadata: {name: %s}, stringData: {https-host: %q, headers: '{"Authorization": "Bearer %s"}'}}`,
 		originSecret, c.host(), secrets[originToken])
+	c.Create(namespace, `{apiVersion: v1, kind: Secret, metadata: {name: %s}, type: kubernetes.io/dockerconfigjson,
+stringData: {.dockerconfigjson: '{"auths": {%q: {"username": %q, "password": %q}}}'}}`, registrySecret, c.site.front.address, registryUser, secrets[registryPassword])
 	c.CreateGlobal(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s},
 spec: {storageClassName: %[1]s, accessModes: [ReadWriteMany], capacity: {storage: 1Gi}, hostPath: {path: %q}}}`, namespace, store)
 	c.Create(namespace, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s},

@@ -152,11 +152,11 @@ func (s *site) ofServers() (all []mischief) {
 // troublemaker deals the kinds of fault like a pack of cards, so that none comes twice before all have come.
 type troublemaker struct {
 	site *site
-	// begun counts the faults so far.
-	begun atomic.Int64
+	// due is how many faults there may be so far, and begun how many there are.
+	due, begun atomic.Int64
 }
 
-// run makes faults until ctx ends, and returns once all are healed.
+// run makes the faults that are due until ctx ends, and returns once all are healed.
 func (tm *troublemaker) run(ctx context.Context, seed uint64) {
 	s, random := tm.site, rand.New(rand.NewPCG(seed, 2))
 	pack, room, parts := s.mischiefs(), make(chan struct{}, faultsAtOnce), map[string]*sync.Mutex{}
@@ -165,7 +165,12 @@ func (tm *troublemaker) run(ctx context.Context, seed uint64) {
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
-	for dealt := 0; ctx.Err() == nil; dealt++ {
+	for dealt := 0; ; dealt++ {
+		for dealt >= int(tm.due.Load()) {
+			if !stage.Sleep(ctx, 10*time.Millisecond) {
+				return
+			}
+		}
 		if dealt%len(pack) == 0 {
 			random.Shuffle(len(pack), func(i, j int) { pack[i], pack[j] = pack[j], pack[i] })
 		}
@@ -176,7 +181,6 @@ func (tm *troublemaker) run(ctx context.Context, seed uint64) {
 			parts[m.part].Lock()
 			defer parts[m.part].Unlock()
 			tm.make(m, own)
-			stage.Sleep(ctx, time.Duration(own.Int64N(int64(time.Second))))
 		})
 	}
 }

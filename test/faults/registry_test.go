@@ -38,7 +38,7 @@ func (s *site) newFront(registry string) *front {
 	f := &front{site: s, proxy: httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: registry})}
 	f.proxy.ErrorLog = log.New(io.Discard, "", 0)
 	f.next = http.HandlerFunc(f.answer)
-	f.address = serve(s.t, "127.0.0.1", f)
+	f.address = serve(s.t, s.target.host(), f)
 	return f
 }
 

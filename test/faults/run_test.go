@@ -101,10 +101,12 @@ func (s *site) storm(sc *script, requests, faults int) bool {
 	trouble.Go(func() { tm.run(storming, *seedFlag) })
 	sent := 0
 	for ; sent < requests && s.until(func() bool {
-		return int(tm.begun.Load()) >= (sent+1)*faults/requests && s.record.unended(s.client.sent()) < len(sc.tenants)
+		return int(tm.begun.Load()) >= sent*faults/requests && s.record.unended(s.client.sent()) < len(sc.tenants)
 	}); sent++ {
+		// A fault is due a little ahead, so that one which waits for a busy worker has requests coming.
+		tm.due.Store(int64(sent*faults/requests + faultsAtOnce))
 		senders.Go(s.client.send(sending, sc.next()))
-		stage.Sleep(storming, time.Duration(sc.random.Int64N(int64(400*time.Millisecond))))
+		stage.Sleep(storming, time.Duration(sc.random.Int64N(int64(300*time.Millisecond))))
 	}
 	calm()
 	trouble.Wait()

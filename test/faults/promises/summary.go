@@ -1,6 +1,7 @@
 package promises
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,7 +18,7 @@ func Summary(h *History) string {
 	}
 	outcomes, kinds := map[events.Name]int{}, map[string]bool{}
 	for _, r := range x.requests {
-		outcomes[r.outcome()]++
+		outcomes[cmp.Or(r.outcome(), "open")]++
 	}
 	var ends []string
 	for _, name := range slices.Sorted(maps.Keys(outcomes)) {
