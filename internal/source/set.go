@@ -57,8 +57,8 @@ func Redact(uri string) string {
 	if name, _, _ := strings.Cut(rest, "@"); (scheme == "hf://" || scheme == "oci://") && !strings.Contains(name, ":") {
 		return withoutQuery(uri)
 	}
-	// Where a URI does not parse, an unescaped password may hold any character.
-	if u, err := url.Parse(uri); err != nil {
+	// Where a URI does not parse, an unescaped password may hold any character. After a malformed scheme, it passes for a path.
+	if u, err := url.Parse(uri); err != nil || ok && !strings.EqualFold(u.Scheme+"://", scheme) {
 		rest = rest[strings.LastIndex(rest, "@")+1:]
 	} else if u.User != nil {
 		authority := rest[:strings.IndexAny(rest+"/", "/?#")]
