@@ -150,7 +150,8 @@ func (u *unpacker) special(name string) error {
 }
 
 func (u *unpacker) readZip(ctx context.Context, in io.ReaderAt, size int64) error {
-	r, err := zip.NewReader(in, size)
+	// A file answers a negative offset with an error that would pass for the disk's.
+	r, err := zip.NewReader(io.NewSectionReader(in, 0, size), size)
 	if err != nil {
 		return damaged(ctx, err)
 	}
