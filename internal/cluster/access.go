@@ -13,7 +13,9 @@ func (c *Cluster) Secret(ctx context.Context, namespace, name string) (*corev1.S
 
 // ServiceAccount is nil if there is none of that name.
 func (c *Cluster) ServiceAccount(ctx context.Context, namespace, name string) (*corev1.ServiceAccount, error) {
-	return coreObject[corev1.ServiceAccount](ctx, c, "serviceaccounts", namespace, name)
+	return remembered(ctx, "account "+namespace+"/"+name, func() (*corev1.ServiceAccount, error) {
+		return coreObject[corev1.ServiceAccount](ctx, c, "serviceaccounts", namespace, name)
+	})
 }
 
 func coreObject[T any](ctx context.Context, c *Cluster, resource, namespace, name string) (*T, error) {

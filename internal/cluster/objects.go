@@ -113,7 +113,9 @@ func (c *Cluster) Objects(ctx context.Context, ref events.Ref) (Objects, error) 
 	defer cancel()
 	objects := Objects{}
 	for _, resource := range []schema.GroupVersionResource{Ingresses, Services, Deployments} {
-		object, err := c.Client.Get(ctx, resource, ref.Namespace, ObjectName(ref))
+		object, err := remembered(ctx, resource.Resource+" "+ref.String(), func() (*kube.Object, error) {
+			return c.Client.Get(ctx, resource, ref.Namespace, ObjectName(ref))
+		})
 		if err != nil {
 			return nil, Unavailable(err)
 		}

@@ -21,7 +21,9 @@ func (c *Cluster) SecretsIn(namespace string) Typed[corev1.Secret] {
 func (c *Cluster) DockerConfigs(ctx context.Context, namespace string) ([]*corev1.Secret, error) {
 	var all []*corev1.Secret
 	for _, kind := range []corev1.SecretType{corev1.SecretTypeDockerConfigJson, corev1.SecretTypeDockercfg} {
-		found, err := list[corev1.Secret](ctx, c, Secrets, namespace, metav1.ListOptions{FieldSelector: "type=" + string(kind)})
+		found, err := remembered(ctx, "secrets "+namespace+" "+string(kind), func() ([]*corev1.Secret, error) {
+			return list[corev1.Secret](ctx, c, Secrets, namespace, metav1.ListOptions{FieldSelector: "type=" + string(kind)})
+		})
 		if err != nil {
 			return nil, Unavailable(err)
 		}

@@ -28,8 +28,8 @@ func Connect(kubeconfig string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The default of 5 a second would take minutes over a few hundred services.
-	cfg.QPS, cfg.Burst = 200, 400
+	// A new service takes some twenty calls. The workers bound how many run at once, and the API server has its own fairness.
+	cfg.QPS, cfg.Burst = 1000, 2000
 	cfg.UserAgent = manager
 	cfg.WarningHandler = rest.NoWarnings{}
 	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(cfg))

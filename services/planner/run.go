@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-ml/slipway/internal/cluster"
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/fetchjob"
 	"github.com/slipway-ml/slipway/internal/inputs"
@@ -21,7 +22,7 @@ const slowPin = 500 * time.Millisecond
 
 // Run plans one request.
 func (p *planner) Run(ctx context.Context, w *stage.Work) (stage.Commit, error) {
-	name := eventOf(w.Task)
+	ctx, name := cluster.ReadingOnce(ctx), eventOf(w.Task)
 	if (buildsOnEarlier(name) || isResult(w.Task)) && w.Task.Status.Reason != fault.WaitingForRequest {
 		if err := p.recordEarlier(ctx, w.Task); err != nil {
 			return nil, err
