@@ -20,7 +20,7 @@ import (
 // Source is the CloudEvent source of the CLI's requests.
 const Source = "slipway-cli"
 
-// progressSilence is when a quiet progress stream is opened anew, to learn whether the server still answers.
+// progressSilence is two of the server's heartbeats. A progress stream that misses them is opened anew.
 const progressSilence = 10 * time.Second
 
 var errFinished = errors.New("the request has its outcome")

@@ -19,6 +19,9 @@ import (
 // noWait is the wait of a request that has no ?wait.
 const noWait time.Duration = -1
 
+// distrustWatchAfter is how often a request is looked at though nothing was heard: a watch on an etcd since lost may stay silent.
+const distrustWatchAfter = 30 * time.Second
+
 func waitOf(r *http.Request) (time.Duration, error) {
 	if !r.URL.Query().Has("wait") {
 		return noWait, nil
@@ -156,23 +159,28 @@ func (s *Server) streamProgress(w http.ResponseWriter, r *http.Request) error {
 	changes := s.env.Store.WatchProgress(ctx, req)
 	out := &lines[api.Update]{w: w}
 	out.send(api.Update{Status: &status})
-	for status.Request.Outcome == "" {
+	for beat, doubt := time.Tick(heartbeatEvery), time.Tick(distrustWatchAfter); status.Request.Outcome == ""; {
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-beat:
+			out.send(api.Update{}) // or each client of a long queue would ask anew every few seconds
+			continue
 		case report := <-reports:
 			if report.Revision == status.Revision {
 				out.send(api.Update{Progress: &report})
 			}
+			continue
 		case <-changes:
-			_, now, err := s.look(ctx, namespace, key)
-			if err != nil {
-				return out.end(err)
-			}
-			if !reflect.DeepEqual(now, status) {
-				status = now
-				out.send(api.Update{Status: &status})
-			}
+		case <-doubt:
+		}
+		_, now, err := s.look(ctx, namespace, key)
+		if err != nil {
+			return out.end(err)
+		}
+		if !reflect.DeepEqual(now, status) {
+			status = now
+			out.send(api.Update{Status: &status})
 		}
 	}
 	return nil
