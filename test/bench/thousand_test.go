@@ -35,6 +35,7 @@ func BenchmarkThousand(b *testing.B) {
 	c, registry := rig.OpenCluster(b), testkit.Registry(b)
 	dev := rig.StartDevWith(b, map[string]string{
 		"SLIPWAY_REGISTRY_USERNAME": registry.Username, "SLIPWAY_REGISTRY_PASSWORD": registry.Password, "SLIPWAY_REGISTRY_SHARED": "shared",
+		"SLIPWAY_KUBERNETES_PLATFORM": "linux/amd64", // which a node would say
 	}, "--kubeconfig", c.Kubeconfig, "--registry", registry.Address)
 	doc := spec.ModelService{APIVersion: "slipway.dev/v1", Kind: "ModelService", Spec: spec.ServiceSpec{Image: pushImage(b, registry)}}
 	standInForKubelets(b, c)
@@ -48,8 +49,14 @@ func BenchmarkThousand(b *testing.B) {
 	peerStored, peerReady := direct.stored(len(objects)*thousand), direct.available(thousand)
 
 	documents, own := copies(b, doc, "one", thousand, nil), watchProgress(b, c)
-	dev.Exits(0, "apply", "-n", own.namespace, "-f", documents)
+	if out, err := dev.Command(b.Context(), "apply", "-n", own.namespace, "-f", documents).CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out[max(len(out)-2000, 0):])
+	}
 	ready := time.Since(own.began)
+	b.Log("processor time of NATS, etcd and the registry: ", processorTime(dev.PID()))
+	for process, pids := range dev.Info().PIDs {
+		b.Logf("of the %s: %s", process, processorTime(pids[0]))
+	}
 
 	compare(b, "1,000 services at once, until all objects are stored", own.stored(len(objects)*thousand), "kubectl apply", peerStored, 2)
 	compare(b, "1,000 services at once, until all are Ready", ready, "kubectl apply, all available", peerReady, 2)

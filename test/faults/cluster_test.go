@@ -1,4 +1,4 @@
-//go:build e2e && linux
+//go:build e2efull && linux
 
 package faults
 
@@ -24,7 +24,6 @@ import (
 )
 
 const (
-	originSecret   = "origin"
 	registrySecret = "registry"
 	storeClaim     = "store"
 )

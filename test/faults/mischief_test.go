@@ -113,7 +113,7 @@ func (s *site) ofCluster(part string, members []*member, leader func() *member) 
 			}
 			return s.network.cut(m.name, others...)
 		}),
-		// Neither server goes on by itself once there is room again.
+		// NATS turns JetStream off when its disk is full, so the member is restarted once there is room.
 		of("a full disk under a member of %s", anyone, func(m *member) func() {
 			free := m.disk.fill()
 			return func() { free(); kill(m.node)() }

@@ -28,7 +28,10 @@ const (
 	mostServices = 24
 )
 
-func TestFaultsOnThisHost(t *testing.T) { holds(t, run(t, "", newOnHost, *requestsFlag, *faultsFlag)) }
+func TestFaultsOnThisHost(t *testing.T) {
+	t.Parallel()
+	holds(t, run(t, "", newOnHost, *requestsFlag, *faultsFlag))
+}
 
 func holds(t *testing.T, violations []promises.Violation) {
 	t.Helper()

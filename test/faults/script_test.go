@@ -12,6 +12,9 @@ import (
 	"github.com/slipway-ml/slipway/test/faults/promises"
 )
 
+// originSecret holds the origin's token on a cluster. The local target reads its environment instead.
+const originSecret = "origin"
+
 // request is one sending of an event.
 type request struct {
 	promises.Request
