@@ -148,7 +148,7 @@ func (s *site) streamBefore(records []keyValue) (about stream, messages []messag
 
 // files leaves out what the local target unpacks, which it can make again.
 func (s *site) files() (all []file) {
-	for _, top := range []string{"identity.json", "data/ports", "data/stores", "registry"} {
+	for _, top := range []string{"identity.json", "data/ports", "data/ports-of", "data/stores", "registry"} {
 		check(s.t, fs.WalkDir(os.DirFS(s.Dir), top, func(name string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
 				return err

@@ -27,6 +27,12 @@ type reservations struct {
 	config.Local
 }
 
+// notes is where a service has an empty file for each port that it may hold, so that nobody reads every link.
+// A note is made before its link and removed after it, and only the link counts.
+func (r reservations) notes(ref events.Ref) string {
+	return filepath.Join(r.dir+"-of", ref.Namespace+"."+ref.Kind+"."+ref.Name)
+}
+
 // listen binds a component's port, or with "" the service's own, and reserves one first if it has none.
 func (r reservations) listen(ref events.Ref, component string) (net.Listener, error) {
 	ports, err := r.find(ref)
@@ -35,7 +41,7 @@ func (r reservations) listen(ref events.Ref, component string) (net.Listener, er
 	}
 	port := ports[component]
 	if port == "" {
-		return r.reserve(path.Join(ref.String(), component))
+		return r.reserve(ref, component)
 	}
 	listener, err := r.bind(port)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -46,7 +52,10 @@ func (r reservations) listen(ref events.Ref, component string) (net.Listener, er
 }
 
 // reserve starts at random, so that installations on one host rarely take each other's ports.
-func (r reservations) reserve(owner string) (net.Listener, error) {
+func (r reservations) reserve(ref events.Ref, component string) (net.Listener, error) {
+	if err := os.MkdirAll(r.notes(ref), 0o755); err != nil {
+		return nil, err
+	}
 	count := r.LastPort - r.FirstPort + 1
 	start := rand.IntN(max(count, 1))
 	for i := range count {
@@ -62,7 +71,10 @@ func (r reservations) reserve(owner string) (net.Listener, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err = os.Symlink(owner, link); err == nil {
+		if err = os.WriteFile(filepath.Join(r.notes(ref), port), nil, 0o644); err == nil {
+			err = os.Symlink(path.Join(ref.String(), component), link)
+		}
+		if err == nil {
 			return listener, nil
 		}
 		listener.Close()
@@ -84,7 +96,10 @@ func (r reservations) bind(port string) (net.Listener, error) {
 
 // find returns a service's ports by component.
 func (r reservations) find(ref events.Ref) (map[string]string, error) {
-	entries, err := os.ReadDir(r.dir)
+	entries, err := os.ReadDir(r.notes(ref))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	ports := map[string]string{}
 	for _, entry := range entries {
 		owner, _ := os.Readlink(filepath.Join(r.dir, entry.Name()))
@@ -102,6 +117,9 @@ func (r reservations) free(ref events.Ref, kept ...string) error {
 		if !slices.Contains(kept, component) {
 			err = errors.Join(err, os.Remove(filepath.Join(r.dir, port)))
 		}
+	}
+	if err == nil && len(kept) == 0 {
+		err = os.RemoveAll(r.notes(ref))
 	}
 	return err
 }
