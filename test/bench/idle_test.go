@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	settleFor = 10 * time.Second
+	settleFor = 30 * time.Second
 	idleFor   = time.Minute
 	// tick is the unit of /proc/PID/stat.
 	tick = 10 * time.Millisecond

@@ -38,7 +38,7 @@ func required(t *testing.T, variable string) string {
 	t.Helper()
 	value := os.Getenv(variable)
 	if value == "" {
-		t.Fatalf("%s is not set; see docs/kubernetes.md", variable)
+		t.Fatalf("%s is not set; see docs/contributing.md", variable)
 	}
 	return value
 }
