@@ -168,7 +168,7 @@ func (l *loop) awaitCancellation(ctx context.Context, claim *state.Claim, id sta
 		case <-changes:
 		}
 		err := l.Store.View(ctx, func(tx *state.Tx) error {
-			if tx.Task(id) == nil {
+			if tx.PrefetchTask(id); tx.Task(id) == nil {
 				return errNoTask
 			}
 			return tx.Fence(claim)
@@ -236,6 +236,7 @@ func (l *loop) finish(ctx context.Context, claim *state.Claim, work *Work, commi
 func (l *loop) fenced(ctx context.Context, claim *state.Claim, work *Work, commit Commit) error {
 	for {
 		err := l.Commit(ctx, func(tx *state.Tx) error {
+			tx.PrefetchWork(work.Task.ID)
 			if err := tx.Fence(claim); err != nil {
 				return err
 			}

@@ -19,6 +19,8 @@ const (
 	ownersPrefix = claimsPrefix + "owners/"
 )
 
+func ownerKey(ref events.Ref) string { return ownersPrefix + ref.String() }
+
 var (
 	// ErrClaimed means that another worker holds the claim.
 	ErrClaimed = errors.New("another worker holds the claim")
@@ -44,12 +46,12 @@ type holder struct {
 
 // ClaimTask claims a task, in one transaction with whatever with writes.
 func (s *Store) ClaimTask(ctx context.Context, id TaskID, with func(*Tx) error) (*Claim, error) {
-	return s.claim(ctx, claimsPrefix+id.path(), with)
+	return s.claim(ctx, id.claimKey(), with, id.key())
 }
 
 // ClaimService makes this process the one that watches over a service.
 func (s *Store) ClaimService(ctx context.Context, ref events.Ref) (*Claim, error) {
-	return s.claim(ctx, ownersPrefix+ref.String(), nil)
+	return s.claim(ctx, ownerKey(ref), nil)
 }
 
 // ClaimDuty makes this process the one that does what only one should.
@@ -57,7 +59,8 @@ func (s *Store) ClaimDuty(ctx context.Context, duty string) (*Claim, error) {
 	return s.claim(ctx, claimsPrefix+"duties/"+duty, nil)
 }
 
-func (s *Store) claim(ctx context.Context, key string, with func(*Tx) error) (*Claim, error) {
+// claim reads the key together with the others that with needs.
+func (s *Store) claim(ctx context.Context, key string, with func(*Tx) error, others ...string) (*Claim, error) {
 	session, err := s.liveSession(ctx)
 	if err != nil {
 		return nil, err
@@ -67,6 +70,7 @@ func (s *Store) claim(ctx context.Context, key string, with func(*Tx) error) (*C
 	var written bool
 	_, err = s.Update(ctx, func(tx *Tx) error {
 		written = false
+		tx.gather(append([]string{key}, others...)...)
 		if tx.value(key) != nil {
 			return ErrClaimed
 		}

@@ -60,7 +60,7 @@ func (tx *Tx) rolloutSince(req *Request) time.Time {
 	if i < 0 || svc.Life != Deleting && svc.Goal != req.Revision {
 		return time.Time{}
 	}
-	deploy := asRead[revision.Revision](tx, revisionsPrefix(req.Ref)+padded(svc.Goal)).Stages[events.StageDeploy]
+	deploy := asRead[revision.Revision](tx, revisionKey(req.Ref, svc.Goal)).Stages[events.StageDeploy]
 	return slices.MaxFunc([]time.Time{svc.Waiters[i].Since, deploy.StartedAt}, time.Time.Compare)
 }
 

@@ -12,6 +12,8 @@ func padded(number int) string { return fmt.Sprintf("%010d", number) }
 
 func revisionsPrefix(ref events.Ref) string { return "revisions/" + ref.String() + "/" }
 
+func revisionKey(ref events.Ref, number int) string { return revisionsPrefix(ref) + padded(number) }
+
 func logsPrefix(ref events.Ref) string { return "logs/" + ref.String() + "/" }
 
 func logKey(ref events.Ref, number int, stage events.Stage) string {
@@ -25,7 +27,7 @@ func (tx *Tx) Revision(ref events.Ref, number int) *revision.Revision {
 	if number == 0 {
 		return nil
 	}
-	return get[revision.Revision](tx, revisionsPrefix(ref)+padded(number))
+	return get[revision.Revision](tx, revisionKey(ref, number))
 }
 
 // PutRevision stores a revision.
@@ -33,7 +35,7 @@ func (tx *Tx) PutRevision(r *revision.Revision) {
 	if r.Component != "" {
 		panic("a part of a graph would take the place of its whole")
 	}
-	put(tx, revisionsPrefix(r.Ref)+padded(r.Number), r)
+	put(tx, revisionKey(r.Ref, r.Number), r)
 }
 
 // Revisions lists a service's revisions, oldest first.

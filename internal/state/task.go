@@ -35,6 +35,8 @@ func (id TaskID) path() string {
 
 func (id TaskID) key() string { return tasksPrefix + id.path() }
 
+func (id TaskID) claimKey() string { return claimsPrefix + id.path() }
+
 // Task is unfinished work. It is written in the transaction that makes the
 // work necessary and deleted in the one that finishes or cancels it, so the
 // record alone says what is left to do.
@@ -83,7 +85,7 @@ func (tx *Tx) StageTasks(stage events.Stage) []*Task {
 }
 
 // Claimed reports whether a worker holds the task.
-func (tx *Tx) Claimed(id TaskID) bool { return tx.value(claimsPrefix+id.path()) != nil }
+func (tx *Tx) Claimed(id TaskID) bool { return tx.value(id.claimKey()) != nil }
 
 // Receipt is what a finished task leaves, so that a repeat of its signal gets the same answer.
 type Receipt struct {

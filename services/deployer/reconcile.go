@@ -33,6 +33,7 @@ func (o *owner) reconcile(ctx context.Context, ref events.Ref) (time.Duration, e
 	var hosted *guests
 	var applicants []events.Ref
 	err := o.Store.View(ctx, func(tx *state.Tx) error {
+		tx.PrefetchOwned(ref, 0)
 		svc = tx.Service(ref)
 		goal = target.Goal{Ref: ref, Order: svc.Order, Revision: tx.Revision(ref, svc.Goal), Serving: tx.Revision(ref, svc.Serving), Running: svc.Running}
 		if svc.Canary != nil {
@@ -151,6 +152,7 @@ func (o *owner) sweep(ctx context.Context, tombstone *state.Service) error {
 func (o *owner) commit(ctx context.Context, h *holding, seen *state.Service, write func(*state.Tx, *state.Service)) error {
 	var after *state.Service
 	err := o.Commit(ctx, func(tx *state.Tx) error {
+		tx.PrefetchOwned(seen.Ref, seen.Goal)
 		if err := tx.Fence(h.claim); err != nil {
 			return err
 		}

@@ -93,8 +93,7 @@ func (s *Server) requestOf(r *http.Request) (*state.Request, api.Status, error) 
 }
 
 func (s *Server) answer(w http.ResponseWriter, r *http.Request, req *state.Request, status api.Status, wait time.Duration) (err error) {
-	namespace, key := req.Ref.Namespace, req.Cause.Key
-	w.Header().Set("Location", "/v1/namespaces/"+namespace+"/requests/"+key)
+	w.Header().Set("Location", "/v1/namespaces/"+req.Ref.Namespace+"/requests/"+req.Cause.Key)
 	if wait == noWait && (r.Method == http.MethodPost || status.Request.Outcome == "") {
 		return reply(w, http.StatusAccepted, status)
 	}
@@ -113,7 +112,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, req *state.Reque
 			case <-ctx.Done():
 			case <-changes:
 			}
-			if _, status, err = s.look(r.Context(), namespace, key); err != nil {
+			if req, status, err = s.lookAgain(r.Context(), req); err != nil {
 				return err
 			}
 		}
@@ -135,19 +134,33 @@ func outcomeCode(outcome events.Name) int {
 
 func (s *Server) look(ctx context.Context, namespace, key string) (req *state.Request, status api.Status, err error) {
 	err = s.env.Store.View(ctx, func(tx *state.Tx) error {
-		if req = tx.Request(namespace, key); req == nil {
-			return fault.Permanent(fault.NotFound, "there is no such request; use the Location that POST /v1/events answered with")
-		}
-		status = lifecycle.RequestStatus(tx, req)
-		return nil
+		req, status, err = findRequest(tx, namespace, key)
+		return err
 	})
 	return req, status, err
+}
+
+// lookAgain is look for a request that has been seen, and mostly takes one round trip.
+func (s *Server) lookAgain(ctx context.Context, seen *state.Request) (req *state.Request, status api.Status, err error) {
+	err = s.env.Store.View(ctx, func(tx *state.Tx) error {
+		tx.PrefetchProgress(seen)
+		req, status, err = findRequest(tx, seen.Ref.Namespace, seen.Cause.Key)
+		return err
+	})
+	return req, status, err
+}
+
+func findRequest(tx *state.Tx, namespace, key string) (*state.Request, api.Status, error) {
+	req := tx.Request(namespace, key)
+	if req == nil {
+		return nil, api.Status{}, fault.Permanent(fault.NotFound, "there is no such request; use the Location that POST /v1/events answered with")
+	}
+	return req, lifecycle.RequestStatus(tx, req), nil
 }
 
 func (s *Server) streamProgress(w http.ResponseWriter, r *http.Request) error {
 	ctx, stop := s.untilStopped(r)
 	defer stop()
-	namespace, key := r.PathValue("namespace"), r.PathValue("key")
 	req, status, err := s.requestOf(r)
 	if err != nil {
 		return err
@@ -174,8 +187,8 @@ func (s *Server) streamProgress(w http.ResponseWriter, r *http.Request) error {
 		case <-changes:
 		case <-doubt:
 		}
-		_, now, err := s.look(ctx, namespace, key)
-		if err != nil {
+		var now api.Status
+		if req, now, err = s.lookAgain(ctx, req); err != nil {
 			return out.end(err)
 		}
 		if !reflect.DeepEqual(now, status) {
