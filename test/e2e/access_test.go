@@ -26,7 +26,7 @@ const (
 // neighbour is a second namespace of the same test.
 func (s *space) neighbour() *space {
 	other := *s
-	other.ref.Namespace = s.createGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-}}`).GetName()
+	other.ref.Namespace = s.Namespace()
 	return &other
 }
 
@@ -53,9 +53,9 @@ func TestTheClustersTokensHaveTheRightsThatRBACGives(t *testing.T) {
 		Reader:   s.accountToken("reader", "get, list", withLog), Owner: s.accountToken("owner", everyVerb, withLog),
 	}
 	operator, root := s.accountToken("operator", "get, patch", "modelservices"), s.accountToken("root", "get", withLog)
-	s.createGlobal(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s},
+	s.CreateGlobal(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s},
 rules: [{apiGroups: [slipway.dev], resources: [%s], verbs: [%s]}]}`, namespace, withLog, everyVerb)
-	s.createGlobal(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+	s.CreateGlobal(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, subjects: [{kind: ServiceAccount, name: root, namespace: %[1]s}]}`, namespace)
 	h := s.serveWith("api: {kubernetesTokens: true}", "")
 

@@ -27,8 +27,7 @@ func TestADaemonKeepsNamespacesApart(t *testing.T) {
 	s := newSpace(t)
 	h := s.withDaemon(startBuildKit(t))
 	other := *h
-	other.space = &space{t: t, cluster: s.cluster}
-	other.ref = events.ModelService(s.createGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-}}`).GetName(), "iris")
+	other.space = openSpace(t)
 
 	const text = `FROM BASE
 RUN --mount=type=secret,id=token cp /run/secrets/token /fetched

@@ -50,13 +50,13 @@ func (s *space) checker() func(namespace, settings string) checktest.Report {
 }
 
 func (s *space) login(namespace, name, host string) {
-	s.createIn(namespace, fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %s}, type: kubernetes.io/dockerconfigjson,
-stringData: {.dockerconfigjson: '{"auths": {%q: {"username": "team", "password": "hunter2"}}}'}}`, name, host))
+	s.Create(namespace, `{apiVersion: v1, kind: Secret, metadata: {name: %s}, type: kubernetes.io/dockerconfigjson,
+stringData: {.dockerconfigjson: '{"auths": {%q: {"username": "team", "password": "hunter2"}}}'}}`, name, host)
 }
 
 func TestCheckFindsWhatTheClusterLacks(t *testing.T) {
 	s := newSpace(t)
-	namespace, other, run := s.ref.Namespace, s.anotherNamespace(), s.checker()
+	namespace, other, run := s.ref.Namespace, s.Namespace(), s.checker()
 	const (
 		byIngress = `kubernetes: {store: {storageClass: NS}, ingressClass: NS, registrySecret: NS, route: {shared: {service: gateway, namespace: NS, port: 81}}}`
 		byGateway = `{kubernetes: {store: {claim: weights}, route: {gateway: web}}, scope: {namespaces: [NS]}}`
@@ -75,8 +75,8 @@ func TestCheckFindsWhatTheClusterLacks(t *testing.T) {
 	report.Want(t, "scope", api.CheckFailed, "slipway-scope does not exist")
 	run(other, byGateway).Want(t, "namespace", api.CheckFailed, "add it to scope.namespaces")
 
-	s.createGlobal(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s}, provisioner: nfs.csi.k8s.io}`, namespace)
-	s.createGlobal(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s-disk}, provisioner: ebs.csi.aws.com}`, namespace)
+	s.CreateGlobal(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s}, provisioner: nfs.csi.k8s.io}`, namespace)
+	s.CreateGlobal(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s-disk}, provisioner: ebs.csi.aws.com}`, namespace)
 	s.traefikClass()
 	s.claim("weights")
 	s.gatewayRoute()
@@ -116,7 +116,7 @@ kubernetes: {store: {storageClass: NS-disk}, registrySecret: elsewhere, route: {
 func TestCheckHasANodePull(t *testing.T) {
 	s := newSpace(t)
 	s.restrict()
-	platform := s.anotherNamespace()
+	platform := s.Namespace()
 	s.login(platform, "pull", os.Getenv("E2E_REGISTRY"))
 	h := s.serve("registrySecret: pull, copySecrets: [pull], namespace: " + platform)
 	report := checked(h.CLI, "-n", s.ref.Namespace)
@@ -141,7 +141,7 @@ func TestCheckHasANodePull(t *testing.T) {
 
 func TestCheckNamesARightThatIsMissing(t *testing.T) {
 	s := newSpace(t)
-	h := s.confined(s.anotherNamespace(), "route: {dialect: traefik}, store: {storageClass: nfs}")
+	h := s.confined(s.Namespace(), "route: {dialect: traefik}, store: {storageClass: nfs}")
 	awaitCheck(h.CLI, "scope", api.CheckOK, s.ref.Namespace)
 	report := checked(h.CLI)
 	report.Want(t, "permissions", api.CheckOK, "[planner builder deployer]")
@@ -162,14 +162,14 @@ func TestCheckNamesARightThatIsMissing(t *testing.T) {
 
 func TestCheckTriesTheWebhook(t *testing.T) {
 	s := newSpace(t)
-	h, run, other := s.serveResources(true), s.checker(), s.anotherNamespace()
+	h, run, other := s.serveResources(true), s.checker(), s.Namespace()
 	awaitCheck(h.CLI, "webhook", api.CheckOK, "refused an invalid")
 	checked(h.CLI).Want(t, "custom-resources", api.CheckOK)
 
 	const settings = `customResources: {enabled: true, webhook: {listen: ":1", configuration: %s}}`
-	s.createGlobal(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s},
+	s.CreateGlobal(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s},
 rules: [{apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [get]}]}`, other)
-	s.createGlobal(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+	s.CreateGlobal(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, subjects: [{kind: ServiceAccount, name: slipway, namespace: %[1]s}]}`, other)
 	asReader := fmt.Sprintf("{kubernetes: {kubeconfig: %q}, "+settings+"}", s.kubeconfigIn(other), "NS")
 	testkit.Eventually(t, "the certificate", func() error {

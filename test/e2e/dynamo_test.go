@@ -75,7 +75,7 @@ func TestADynamoGraphFindsItsWorkersAndScalesOnlyItself(t *testing.T) {
 	s.restrict()
 	needDynamoDefinition(t)
 	s.create(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: own}}`)
-	h := s.confined(s.anotherNamespace(), "route: {dialect: traefik}, dynamo: {enabled: true}")
+	h := s.confined(s.Namespace(), "route: {dialect: traefik}, dynamo: {enabled: true}")
 	h.replaceServer("./testdata/dynamo")
 
 	contains(t, h.run(2, "apply", "-f", h.dynamoFile("shared", "dynamo: {globalNamespace: true}")), "kubernetes.dynamo.allowGlobalNamespace")

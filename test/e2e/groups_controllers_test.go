@@ -87,9 +87,9 @@ namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}, rules: [{ap
 			resource, address, path, base64.StdEncoding.EncodeToString(certificate), s.ref.Namespace, group, operations)
 	}
 	const configuration, group = `{apiVersion: admissionregistration.k8s.io/v1, kind: %sWebhookConfiguration, metadata: {name: %s}, webhooks: [%s]}`, "leaderworkerset.x-k8s.io"
-	s.createGlobal(configuration, "Mutating", s.ref.Namespace,
+	s.CreateGlobal(configuration, "Mutating", s.ref.Namespace,
 		hook("mutate-leaderworkerset-x-k8s-io-v1-leaderworkerset", group, "leaderworkersets", "CREATE, UPDATE")+", "+hook("mutate--v1-pod", "", "pods", "CREATE"))
-	s.createGlobal(configuration, "Validating", s.ref.Namespace, hook("validate-leaderworkerset-x-k8s-io-v1-leaderworkerset", group, "leaderworkersets", "CREATE, UPDATE"))
+	s.CreateGlobal(configuration, "Validating", s.ref.Namespace, hook("validate-leaderworkerset-x-k8s-io-v1-leaderworkerset", group, "leaderworkersets", "CREATE, UPDATE"))
 }
 
 func TestAGroupRunsUnderTheLeaderWorkerSetController(t *testing.T) {
@@ -144,7 +144,7 @@ func TestGroveAndVolcanoAcceptTheirObjects(t *testing.T) {
 	define(t, "grove")
 	s := openSpace(t)
 	// Only by this API is KAI known to be there.
-	s.createGlobal(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: queues.scheduling.run.ai}, spec: {group: scheduling.run.ai,
+	s.CreateGlobal(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: queues.scheduling.run.ai}, spec: {group: scheduling.run.ai,
 scope: Cluster, names: {kind: Queue, plural: queues}, versions: [{name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
 	g = s.serveGroups("workload: Grove, scheduler: kai-scheduler, terminationDelay: 5m, sshKeys: true")
 	got := g.accepted("podcliquesets", "nodes: 2, queue: team, backend: trtllm",

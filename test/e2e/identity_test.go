@@ -77,7 +77,7 @@ func (s *space) mutatePods(selector string, patch func(pod string) []byte) {
 	server.StartTLS()
 	s.t.Cleanup(server.Close)
 
-	s.createGlobal(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %[1]s},
+	s.CreateGlobal(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %[1]s},
 webhooks: [{name: pods.slipway.test, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: %[2]q, caBundle: %[3]q},
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, objectSelector: %[4]s,
   rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}]}`,

@@ -100,12 +100,12 @@ func (s *space) serveResources(webhook bool) *harness {
 		listener := must(net.Listen("tcp", net.JoinHostPort(host(), "0")))
 		listener.Close()
 		hook = fmt.Sprintf(`webhook: {listen: "%s", configuration: %s}`, listener.Addr(), s.ref.Namespace)
-		s.createGlobal(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %[1]s}, webhooks: [{
+		s.CreateGlobal(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %[1]s}, webhooks: [{
   name: validate.slipway.dev, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: "https://%s/validate"},
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
   rules: [{apiGroups: [slipway.dev], apiVersions: [v1], resources: [modelservices, attachedmodels, sizingrequests], operations: [CREATE, UPDATE]}]}]}`, s.ref.Namespace, listener.Addr())
 	}
-	platform := s.createGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-platform-}}`).GetName()
+	platform := s.CreateGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-platform-}}`).GetName()
 	return s.serveWith(fmt.Sprintf("scope: {namespaces: [%s]}, customResources: {enabled: true, resync: 1s, %s}", s.ref.Namespace, hook), "namespace: "+platform)
 }
 

@@ -17,7 +17,7 @@ var gateways = schema.GroupVersionResource{Group: "gateway.networking.k8s.io", V
 // gatewayRoute makes the Gateway "web" in the namespace, and returns the fields of a route that leads through it.
 func (s *space) gatewayRoute() string {
 	s.t.Helper()
-	s.createGlobal(`{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: %s},
+	s.CreateGlobal(`{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: %s},
 spec: {controllerName: traefik.io/gateway-controller}}`, s.ref.Namespace)
 	// Not by create, which would guess the resource "gatewaies".
 	must(s.cluster.Client.Dynamic.Resource(gateways).Namespace(s.ref.Namespace).Create(s.t.Context(), &unstructured.Unstructured{Object: map[string]any{
@@ -50,5 +50,5 @@ func (s *space) gatewayOfNamespace() (url string) {
 
 // traefikClass makes an IngressClass of Traefik's with the namespace's name.
 func (s *space) traefikClass() {
-	s.createGlobal(`{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: %s}, spec: {controller: traefik.io/ingress-controller}}`, s.ref.Namespace)
+	s.CreateGlobal(`{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: %s}, spec: {controller: traefik.io/ingress-controller}}`, s.ref.Namespace)
 }

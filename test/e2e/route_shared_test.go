@@ -33,14 +33,14 @@ func (s *space) echoService(namespace string) {
 	server.Listener = must(net.Listen("tcp", net.JoinHostPort(host(), "0")))
 	server.Start()
 	s.t.Cleanup(server.Close)
-	s.createIn(namespace, `{apiVersion: v1, kind: Service, metadata: {name: gate}, spec: {ports: [{name: web, port: 8080}]}}`)
-	s.createIn(namespace, fmt.Sprintf(`{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: gate, labels: {kubernetes.io/service-name: gate}},
-addressType: IPv4, ports: [{name: web, port: %d}], endpoints: [{addresses: [%s], conditions: {ready: true}}]}`, server.Listener.Addr().(*net.TCPAddr).Port, host()))
+	s.Create(namespace, `{apiVersion: v1, kind: Service, metadata: {name: gate}, spec: {ports: [{name: web, port: 8080}]}}`)
+	s.Create(namespace, `{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: gate, labels: {kubernetes.io/service-name: gate}},
+addressType: IPv4, ports: [{name: web, port: %d}], endpoints: [{addresses: [%s], conditions: {ready: true}}]}`, server.Listener.Addr().(*net.TCPAddr).Port, host())
 }
 
 // install makes a CRD until the test ends.
 func (s *space) install(crd string) {
-	made := s.createGlobal("%s", crd)
+	made := s.CreateGlobal("%s", crd)
 	testkit.Eventually(s.t, made.GetName()+" to be served", func() error {
 		for _, resource := range append(route.Resources(), route.Pools) {
 			if resource.GroupResource().String() == made.GetName() && !must(s.cluster.Discover(s.t.Context(), resource)) {
@@ -92,9 +92,9 @@ func (s *space) certify(namespaces ...string) *http.Client {
 	server.Close()
 	pair := server.TLS.Certificates[0]
 	for _, namespace := range namespaces {
-		s.createIn(namespace, fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: kubernetes.io/tls, metadata: {name: wild}, stringData: {tls.crt: %q, tls.key: %q}}`,
+		s.Create(namespace, `{apiVersion: v1, kind: Secret, type: kubernetes.io/tls, metadata: {name: wild}, stringData: {tls.crt: %q, tls.key: %q}}`,
 			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}),
-			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))})))
+			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))}))
 	}
 	return clientOf(net.JoinHostPort(host(), "443"), server.Client().Transport.(*http.Transport).TLSClientConfig)
 }
@@ -126,7 +126,7 @@ func (s *space) awaitAnswer(client *http.Client, url, want string) {
 func TestRoutesThroughASharedGatewayAndAPIsThatComeLater(t *testing.T) {
 	s := newSpace(t)
 	namespace := s.ref.Namespace
-	infra := s.createGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-}}`).GetName()
+	infra := s.Namespace()
 	s.echoService(infra)
 	s.traefikClass()
 	const settings = `ingressClass: %s, route: {host: "{hash}.example.com", tlsSecret: wild, shared: {service: %s, namespace: %s, port: 8080}}`

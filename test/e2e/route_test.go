@@ -101,10 +101,10 @@ func TestRoutesOfEachKindThroughTheGateway(t *testing.T) {
 
 	contains(t, h.run(2, "apply", "-f", h.routed("annotations: {other.example.com/owner: ml}")), "Forbidden", "kubernetes.route.allowAnnotations")
 	contains(t, h.run(2, "apply", "-f", h.routed("gateway: kube-system/web")), "Forbidden", "kubernetes.route.allowGateways")
-	other := h.createGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-}}`).GetName()
+	other := h.Namespace()
 	contains(t, h.Exits(2, "apply", "-n", other, "-f", h.routed("host: %s", must(url.Parse(status.URL)).Host)), "Forbidden", "another namespace")
-	h.createIn(other, fmt.Sprintf(`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: site}, spec: {rules: [{host: www.%s.test,
-http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: site, port: {number: 80}}}}]}}]}}`, namespace))
+	h.Create(other, `{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: site}, spec: {rules: [{host: www.%s.test,
+http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: site, port: {number: 80}}}}]}}]}}`, namespace)
 	contains(t, h.run(1, "apply", "-f", h.routed("gateway: web, host: www.%s.test, path: /iris", namespace)), "Forbidden", "another namespace holds")
 	h.hasRouteObjects(namespace, "Ingress")
 }

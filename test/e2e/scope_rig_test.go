@@ -32,10 +32,6 @@ import (
 
 const shortLease = "9s"
 
-func (s *space) anotherNamespace() string {
-	return s.createGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-}}`).GetName()
-}
-
 // clusterWide starts the installation "wide", with further fields of the kubernetes settings.
 func (s *space) clusterWide(kubernetes string) *harness {
 	return s.serveWith("scope: {installation: wide, leaseDuration: "+shortLease+"}", kubernetes)
@@ -69,7 +65,7 @@ fetch: {env: {AWS_EC2_METADATA_DISABLED: "true"}}, %s}}`, s.ref.Namespace, short
 		}
 	}
 	for r, list := range rules {
-		s.createIn(r.namespace, fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %s}, rules: [%s]}`, r.name, strings.Join(list, ", ")))
+		s.Create(r.namespace, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %s}, rules: [%s]}`, r.name, strings.Join(list, ", "))
 		s.bind(r.namespace, r.name, platform)
 	}
 	h := &harness{space: s, example: rig.Example(s.t), settings: file}
@@ -78,8 +74,8 @@ fetch: {env: {AWS_EC2_METADATA_DISABLED: "true"}}, %s}}`, s.ref.Namespace, short
 }
 
 func (s *space) bind(namespace, role, platform string) {
-	s.createIn(namespace, fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %[1]s},
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: %[1]s}, subjects: [{kind: ServiceAccount, name: slipway, namespace: %s}]}`, role, platform))
+	s.Create(namespace, `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %[1]s},
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: %[1]s}, subjects: [{kind: ServiceAccount, name: slipway, namespace: %s}]}`, role, platform)
 }
 
 func (s *space) unbind(role string) {
@@ -99,7 +95,7 @@ func (s *space) has(resource schema.GroupVersionResource, name string) bool {
 
 // kubeconfigIn makes the ServiceAccount "slipway", and returns a file with its token.
 func (s *space) kubeconfigIn(namespace string) string {
-	s.createIn(namespace, `{apiVersion: v1, kind: ServiceAccount, metadata: {name: slipway}}`)
+	s.Create(namespace, `{apiVersion: v1, kind: ServiceAccount, metadata: {name: slipway}}`)
 	request := &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "metadata": map[string]any{"name": "slipway"},
 	}}

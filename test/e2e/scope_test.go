@@ -25,8 +25,8 @@ const readsKeys = "envFrom: [{secretRef: {name: keys}}], "
 
 func TestAConfinedInstallationWorksWithRolesAloneAndOnlyUnderItsLease(t *testing.T) {
 	s := newSpace(t)
-	platform, infra, namespace := s.anotherNamespace(), s.anotherNamespace(), s.ref.Namespace
-	s.createIn(platform, plainSecret("keys", "first"))
+	platform, infra, namespace := s.Namespace(), s.Namespace(), s.ref.Namespace
+	s.Create(platform, "%s", plainSecret("keys", "first"))
 	s.echoService(infra)
 	s.gatewayRoute()
 	h := s.confined(platform, fmt.Sprintf("copySecrets: [keys], route: {gateway: web, shared: {service: gate, namespace: %s, port: 8080}}", infra))
@@ -77,8 +77,8 @@ func TestAConfinedInstallationWorksWithRolesAloneAndOnlyUnderItsLease(t *testing
 
 func TestTheClusterWideInstallationKeepsOutAndThenTakesUpItsWork(t *testing.T) {
 	s := newSpace(t)
-	platform, namespace := s.anotherNamespace(), s.ref.Namespace
-	s.createIn(platform, plainSecret("keys", "first"))
+	platform, namespace := s.Namespace(), s.ref.Namespace
+	s.Create(platform, "%s", plainSecret("keys", "first"))
 	h := s.clusterWide("namespace: " + platform + ", copySecrets: [keys]")
 	h.run(0, "apply", "-f", h.script("iris", answering(200), readsKeys+"rollout: {drain: 1s}"))
 	const timeout = 15 * time.Second
@@ -121,9 +121,9 @@ func TestTheClusterWideInstallationKeepsOutAndThenTakesUpItsWork(t *testing.T) {
 	s.awaitThere(cluster.Deployments, "iris")
 
 	// A stranger's object that bears the service's labels is not the service's.
-	forged, client := s.createIn(s.anotherNamespace(), fmt.Sprintf(`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: forged, finalizers: [example.com/hold],
+	forged, client := s.Create(s.Namespace(), `{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: forged, finalizers: [example.com/hold],
 labels: {app.kubernetes.io/managed-by: slipway, slipway.dev/kind: modelservice, slipway.dev/name: gated, slipway.dev/namespace: %s}},
-spec: {ingressClassName: none, defaultBackend: {service: {name: none, port: {number: 80}}}}}`, namespace))
+spec: {ingressClassName: none, defaultBackend: {service: {name: none, port: {number: 80}}}}}`, namespace)
 	t.Cleanup(func() {
 		must(client.Patch(context.Background(), forged.GetName(), types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{}))
 	})
@@ -157,7 +157,7 @@ func TestAServiceIsHandedOverAndBackWithNoRestart(t *testing.T) {
 	late, release := s.silentOrigin()
 	wide.run(0, "apply", "--no-wait", "-f", wide.script("iris", answering(200), "models: [{name: late, uri: "+late+"}]"))
 
-	team := s.confined(s.anotherNamespace(), "route: {dialect: traefik}")
+	team := s.confined(s.Namespace(), "route: {dialect: traefik}")
 	wide.awaitKeptOutBy("team")
 	if waiting := wide.awaitScope("iris", events.StagePlan, `"team" holds`); waiting.Stages[events.StagePlan].Attempts > 1 {
 		t.Errorf("waiting spends attempts: %+v", waiting)

@@ -46,15 +46,15 @@ func (s *space) awaitSecrets(want map[string]string) {
 
 func TestSecretsAreFoundCopiedAndKeptCurrent(t *testing.T) {
 	s, registry := newSpace(t), os.Getenv("E2E_REGISTRY")
-	platform := s.createGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-}}`).GetName()
+	platform := s.Namespace()
 	for _, secret := range []string{
 		loginSecret("shared-login", registry), loginSecret("shared-elsewhere", "elsewhere.test"),
 		plainSecret("keys", "hunter2"), plainSecret("taken", "operators"), plainSecret("unused", "operators"),
 	} {
-		s.createIn(platform, secret)
+		s.Create(platform, "%s", secret)
 	}
 	for _, secret := range []string{loginSecret("own-login", registry+"/busybox"), loginSecret("unrelated", registry+"/other"), plainSecret("taken", "teams")} {
-		s.createIn(s.ref.Namespace, secret)
+		s.Create(s.ref.Namespace, "%s", secret)
 	}
 	h := s.serve(fmt.Sprintf("namespace: %s, copySecrets: [shared-login, shared-elsewhere, keys, taken, unused, absent]", platform))
 	const reads = "envFrom: [{secretRef: {name: keys}}, {secretRef: {name: taken}}], rollout: {drain: 1s}"
@@ -70,7 +70,7 @@ func TestSecretsAreFoundCopiedAndKeptCurrent(t *testing.T) {
 	if got := s.allPods()[0].Spec.ImagePullSecrets; !slices.Equal(got, []corev1.LocalObjectReference{{Name: "own-login"}, {Name: "shared-login"}}) {
 		t.Errorf("the pod pulls with %v", got)
 	}
-	s.createIn(s.ref.Namespace, loginSecret("later", "later.test"))
+	s.Create(s.ref.Namespace, "%s", loginSecret("later", "later.test"))
 	own["later"], want["later"] = "", ""
 	if again := h.outcome(0, "apply", "-f", file); again.Revision != 1 {
 		t.Errorf("an unrelated Secret made revision %d", again.Revision)

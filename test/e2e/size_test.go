@@ -17,7 +17,7 @@ func TestSizeFindsTheClustersGPUs(t *testing.T) {
 	// These stand for no machine, and their taint keeps every pod away.
 	product := "NVIDIA-H100-80GB-HBM3-" + h.ref.Namespace
 	for range 2 {
-		h.createGlobal(`{apiVersion: v1, kind: Node, metadata: {generateName: e2e-gpu-, labels: {nvidia.com/gpu.product: %s, nvidia.com/gpu.memory: "81559"}},
+		h.CreateGlobal(`{apiVersion: v1, kind: Node, metadata: {generateName: e2e-gpu-, labels: {nvidia.com/gpu.product: %s, nvidia.com/gpu.memory: "81559"}},
 spec: {taints: [{key: e2e, effect: NoExecute}]}, status: {capacity: {nvidia.com/gpu: 8}, allocatable: {nvidia.com/gpu: 8}}}`, product)
 	}
 	model := t.TempDir()

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,21 +10,20 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-ml/slipway/internal/cluster"
-	"github.com/slipway-ml/slipway/internal/config"
 	"github.com/slipway-ml/slipway/internal/testkit"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/test/rig"
 )
 
 // space is a namespace of the test's own.
 type space struct {
+	*rig.Cluster
 	t       testing.TB
 	cluster *cluster.Cluster
 	ref     events.Ref
@@ -39,43 +37,15 @@ func newSpace(t *testing.T) *space {
 
 func openSpace(t testing.TB) *space {
 	t.Helper()
-	s := &space{t: t, cluster: must(cluster.Open(config.Kubernetes{Kubeconfig: os.Getenv("E2E_KUBECONFIG")}))}
-	s.ref = events.ModelService(s.createGlobal(`{apiVersion: v1, kind: Namespace, metadata: {generateName: e2e-}}`).GetName(), "iris")
-	return s
+	c := rig.OpenCluster(t)
+	return &space{Cluster: c, t: t, cluster: c.Cluster, ref: events.ModelService(c.Namespace(), "iris")}
 }
 
 // create makes an object, given as YAML, in the namespace.
 func (s *space) create(format string, args ...any) *unstructured.Unstructured {
 	s.t.Helper()
-	object, _ := s.createIn(s.ref.Namespace, fmt.Sprintf(format, args...))
+	object, _ := s.Create(s.ref.Namespace, format, args...)
 	return object
-}
-
-// createGlobal makes an object that no namespace holds, until the test ends.
-func (s *space) createGlobal(format string, args ...any) *unstructured.Unstructured {
-	s.t.Helper()
-	object, client := s.createIn("", fmt.Sprintf(format, args...))
-	s.t.Cleanup(func() {
-		if err := client.Delete(context.Background(), object.GetName(), metav1.DeleteOptions{}); err != nil {
-			s.t.Error(err)
-		}
-	})
-	return object
-}
-
-func (s *space) createIn(namespace, text string) (*unstructured.Unstructured, dynamic.ResourceInterface) {
-	s.t.Helper()
-	object := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal([]byte(text), object); err != nil {
-		s.t.Fatalf("%v in: %s", err, text)
-	}
-	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-	client := s.cluster.Client.Dynamic.Resource(resource).Namespace(namespace)
-	made, err := client.Create(s.t.Context(), object, metav1.CreateOptions{})
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	return made, client
 }
 
 // core is a resource of the core group, such as "secrets", in the namespace.
@@ -97,7 +67,7 @@ func (s *space) volume(size string) (dir string) {
 	if err := os.Chmod(dir, 0o777); err != nil {
 		s.t.Fatal(err)
 	}
-	s.createGlobal(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s},
+	s.CreateGlobal(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s},
 spec: {storageClassName: %[1]s, accessModes: [ReadWriteMany], capacity: {storage: %s}, hostPath: {path: %q}}}`, s.ref.Namespace, size, dir)
 	return dir
 }

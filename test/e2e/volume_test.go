@@ -291,7 +291,7 @@ func TestAClaimTooSmallIsExpandedOrNamedWithTheBytesNeeded(t *testing.T) {
 		string(fault.NoSpace), fmt.Sprintf("(%d bytes)", len(rig.Weights(t, "setosa"))), "cannot be expanded")
 
 	// The test does the driver's part of the expansion.
-	s.createGlobal(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s}, provisioner: test/none, allowVolumeExpansion: true}`, s.ref.Namespace)
+	s.CreateGlobal(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s}, provisioner: test/none, allowVolumeExpansion: true}`, s.ref.Namespace)
 	h.run(0, "replay", "iris", "--no-wait")
 	h.awaitLog("seed", "expanding the claim small to 1Gi")
 	if asked := s.awaitBound("small").Spec.Resources.Requests.Storage().String(); asked != "1Gi" || len(h.jobs()) > 0 {
