@@ -49,6 +49,17 @@ iris  deploy  running
 	}
 }
 
+func TestARequestThatMakesNoRevisionClaimsNoneOfItsPlanning(t *testing.T) {
+	began := time.Now()
+	status := api.Status{
+		Revision: 2, Changes: []string{"env"}, Request: &api.Request{},
+		Stages: stages{"plan": {State: api.StateSucceeded, StartedAt: began, FinishedAt: began.Add(time.Minute)}},
+	}
+	if got := stageText(events.StagePlan, status); got != "done: still revision 2" {
+		t.Errorf("it says %q", got)
+	}
+}
+
 func failed(reason fault.Reason) api.Status {
 	return api.Status{
 		Namespace: "team-a", Kind: "ModelService", Name: "iris", Revision: 3, ServingRevision: 2, URL: "http://iris.example.com",

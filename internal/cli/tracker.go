@@ -110,6 +110,9 @@ func stageText(name events.Stage, status api.Status) string {
 
 func succeededText(name events.Stage, status api.Status) string {
 	stage := status.Stages[name]
+	if name == events.StagePlan && status.Request != nil && !status.Request.Changed {
+		return fmt.Sprintf("done: still revision %d", status.Revision) // the stage's times are those of the request that made it
+	}
 	text := "done"
 	if took := stage.FinishedAt.Sub(stage.StartedAt); stage.Cached {
 		text += " (cached)"
@@ -117,7 +120,7 @@ func succeededText(name events.Stage, status api.Status) string {
 		text += " in " + display.Duration(took)
 	}
 	switch {
-	case name == events.StagePlan && len(status.Changes) > 0 && (status.Request == nil || status.Request.Changed):
+	case name == events.StagePlan && len(status.Changes) > 0:
 		text += fmt.Sprintf(": revision %d changes %s", status.Revision, strings.Join(status.Changes, ", "))
 	case name == events.StagePlan:
 		text += fmt.Sprintf(": revision %d", status.Revision)
