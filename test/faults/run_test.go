@@ -109,6 +109,9 @@ func (s *site) storm(sc *script, requests, faults int) bool {
 		// A fault is due a little ahead, so that one which waits for a busy worker has requests coming.
 		tm.due.Store(int64(sent*faults/requests + faultsAtOnce))
 		senders.Go(s.client.send(sending, sc.next()))
+		if sent%100 == 99 {
+			s.t.Logf("%s: %d requests, %d faults", time.Now().Format(time.TimeOnly), sent+1, tm.begun.Load())
+		}
 		stage.Sleep(storming, time.Duration(sc.random.Int64N(int64(300*time.Millisecond))))
 	}
 	calm()
