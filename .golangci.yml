@@ -1,6 +1,5 @@
 version: "2"
 run:
-  timeout: 20m
   build-tags: [e2e, e2efull]
 linters:
   default: standard
