@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 )
 
@@ -49,6 +50,9 @@ func Waiting(reason Reason, after time.Duration, format string, args ...any) *Er
 func Of(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return &Error{Kind: known.Kind, Reason: known.Reason, After: known.After, err: err}
+	}
+	if errors.Is(err, syscall.EMFILE) {
+		err = fmt.Errorf("%w; raise the hard limit (ulimit -Hn), or run more processes of this stage", err)
 	}
 	return &Error{Kind: KindTransient, Reason: InternalError, err: err}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -16,6 +17,13 @@ func TestOfKeepsTheKindAndTheWholeText(t *testing.T) {
 	}
 	if f := Of(errors.New("odd")); f.Kind != KindTransient || f.Reason != InternalError {
 		t.Errorf("a plain error is %v %s", f.Kind, f.Reason)
+	}
+}
+
+func TestAProcessOutOfFilesSaysWhatToDo(t *testing.T) {
+	f := Of(&os.PathError{Op: "open", Path: "lock", Err: syscall.EMFILE})
+	if f.Kind != KindTransient || !strings.Contains(f.Error(), "open lock: too many open files; raise the hard limit") {
+		t.Errorf("it is %v %q", f.Kind, f)
 	}
 }
 
