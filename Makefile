@@ -14,6 +14,7 @@ PLATFORMS = linux/$(shell go env GOARCH)
 TRIMPATH = true
 FUZZTIME = 30s
 FUZZ = .
+BENCH = .
 SEED = 1
 REQUESTS = 1000
 FAULTS = 200
@@ -59,8 +60,8 @@ faults: ## Break a real installation on each target, and check its history; SEED
 	@test/with-cluster.sh go test -count=1 -v -tags e2e,e2efull -timeout 3h -run '$(RUN)' -exec '$(CONTAINED)' ./test/faults \
 		-seed $(SEED) -requests $(REQUESTS) -faults $(FAULTS)
 
-bench: ## Print each speed target beside its peer or limit; needs root
-	@test/bench.sh
+bench: ## Print each speed target beside its peer or limit; BENCH=REGEXP chooses among them; needs root
+	@test/bench.sh '$(BENCH)'
 
 bench-dev: ## Time the start of `slipway dev`, apply to Ready there, a request beside a flood, and attaching a model
 	go test -run '^$$' -bench FirstUse -benchtime 20x ./test/system

@@ -34,7 +34,7 @@ func BenchmarkRecord(b *testing.B) {
 	for i, size := range sizes {
 		devs[i] = rig.StartDevWith(b, map[string]string{
 			"SLIPWAY_LIMITS_REQUEST_BURST": "20000", "SLIPWAY_LOCAL_FIRST_PORT": fmt.Sprint(10_000 + 1000*i), "SLIPWAY_LOCAL_LAST_PORT": fmt.Sprint(10_999 + 19_000*i),
-		})
+		}, "--scale", "deployer=2") // one would need 20,000 open files
 		docs[i] = example(b, devs[i].CLI, "default")
 		for made := 0; made < size; made += batch {
 			devs[i].Exits(0, "apply", "-f", copies(b, docs[i], fmt.Sprint("idle", made), batch, func(doc *spec.ModelService) { doc.Spec.Replicas = new(int32(0)) }))
