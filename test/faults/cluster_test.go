@@ -123,5 +123,6 @@ func (c *onCluster) collect() {
 }
 
 func TestFaultsOnTheCluster(t *testing.T) {
+	t.Parallel()
 	holds(t, run(t, "", newOnCluster, *requestsFlag, *faultsFlag))
 }
