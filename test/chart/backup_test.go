@@ -85,7 +85,7 @@ func readyAbove(revision int) func(api.Status) bool {
 
 func TestBackupAndRestoreAsDocumented(t *testing.T) {
 	in := prepareConfined(t).install(`config: {etcd: {leaseTTL: 4s}, customResources: {resync: 1s}, retention: {every: 1s, uploads: 1s}}`)
-	dir, origin := t.TempDir(), rig.StartOrigin(t, host())
+	dir, origin := t.TempDir(), rig.StartOrigin(t, rig.Host())
 	origin.Set(rig.Off)
 	// Each name says what befalls it. iris is a custom resource.
 	in.applyResource(in.document("./model"))

@@ -49,7 +49,7 @@ func prepareConfined(t *testing.T) *installation {
 	in := prepare(t)
 	kubectl(t, "create", "namespace", in.namespace)
 	in.values = append(in.values, in.valuesFile(fmt.Sprintf(`{crds: {install: false}, planner: {replicas: 1}, config: {
-  scope: {namespaces: [%s], leaseDuration: 10s}, sources: {allowAddresses: [%s]}}}`, in.team, host()))...)
+  scope: {namespaces: [%s], leaseDuration: 10s}, sources: {allowAddresses: [%s]}}}`, in.team, rig.Host()))...)
 	return in
 }
 
@@ -71,7 +71,7 @@ func (in *installation) install(values string) *installation {
 	in.helm("install", values, "--create-namespace")
 	address := in.kubectl("get", "service", "slipway-api", "-o", "jsonpath={.spec.clusterIP}")
 	in.CLI = rig.CLI{T: in.t, Server: "http://" + net.JoinHostPort(address, "7420"), Token: in.secret("slipway-api", "token")}
-	in.awaitAPI()
+	in.awaitServices()
 	return in
 }
 
@@ -91,16 +91,19 @@ func (in *installation) helm(verb, values string, flags ...string) {
 	run(in.t, "", "helm", append(args, flags...)...)
 }
 
-// awaitAPI waits for the node, which learns of a ready pod a moment after Helm does.
-func (in *installation) awaitAPI() {
+// awaitServices waits for the node, which learns of a ready pod a moment after Helm does, and for each Service apart.
+func (in *installation) awaitServices() {
 	in.t.Helper()
-	eventually(in.t, "the API's port", func() error {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(strings.TrimPrefix(in.Server, "http://"), "https://"))
-		if err == nil {
-			err = conn.Close()
-		}
-		return err
-	})
+	addresses := in.kubectl("get", "services", "slipway-api", "slipway-webhook", "-o", "jsonpath={range .items[*]}{.spec.clusterIP}:{.spec.ports[0].port} {end}")
+	for address := range strings.FieldsSeq(addresses) {
+		eventually(in.t, address+" to take a connection", func() error {
+			conn, err := net.Dial("tcp", address)
+			if err == nil {
+				err = conn.Close()
+			}
+			return err
+		})
+	}
 }
 
 // awaitRollout waits until each workload is ready, and its old pods are gone.

@@ -56,9 +56,9 @@ func upgradeInMidRequest(in *installation) {
 	t := in.t
 	serving := podsOf(t, in.team, modelPods)
 	offerVolume(t, in.team, "slipway-store", in.team)
-	in.upgrade(fmt.Sprintf(`config: {sources: {allowAddresses: [%s], idleTimeout: 10m}, kubernetes: {store: {storageClass: %s}}}`, host(), in.team))
+	in.upgrade(fmt.Sprintf(`config: {sources: {allowAddresses: [%s], idleTimeout: 10m}, kubernetes: {store: {storageClass: %s}}}`, rig.Host(), in.team))
 
-	origin := rig.StartOrigin(t, host())
+	origin := rig.StartOrigin(t, rig.Host())
 	release := origin.Hold()
 	in.applyResource(in.document(origin.Put("/weights.json", rig.Weights(t, "second")), "route: {host: "+in.team+".test}"))
 	eventually(t, "the download to be held", func() error {
@@ -96,7 +96,7 @@ func upgradeInMidRequest(in *installation) {
 
 	release()
 	in.awaitResource("Ready")
-	if got, err := rig.Predict("http://"+host(), in.team+".test"); got != "second" {
+	if got, err := rig.Predict("http://"+rig.Host(), in.team+".test"); got != "second" {
 		t.Fatalf("the route predicts %q (error: %v)", got, err)
 	}
 	if gets, _ := origin.Downloads("/weights.json"); gets != 1 {

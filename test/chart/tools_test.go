@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,9 +34,6 @@ func TestMain(m *testing.M) {
 }
 
 func unique(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:6]) }
-
-// host is where pods reach this machine: at the registry's address.
-func host() string { return (&url.URL{Host: os.Getenv("E2E_REGISTRY")}).Hostname() }
 
 // try runs a program in the repository's root, as the cluster's administrator. The error has its standard error.
 func try(stdin, program string, args ...string) (stdout string, err error) {

@@ -138,9 +138,9 @@ func TestAPodGetsOnlyWhatThePolicyAndItsNamespaceAllow(t *testing.T) {
 	other, dir := s.neighbour(), t.TempDir()
 	other.create(`{apiVersion: v1, kind: Secret, metadata: {name: theirs}}`)
 	other.create(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: theirs}}`)
-	origin := rig.StartOrigin(t, host())
+	origin := rig.StartOrigin(t, rig.Host())
 	uri := origin.Put("/weights.json", rig.Weights(t, "allowed"))
-	h := s.serveWith(fmt.Sprintf("policy: {hostPaths: [%q], registries: [registry.test], sourceHosts: [%q]}", dir, host()), "")
+	h := s.serveWith(fmt.Sprintf("policy: {hostPaths: [%q], registries: [registry.test], sourceHosts: [%q]}", dir, rig.Host()), "")
 	with := func(spec string) service { return service{model: "uri: " + uri, spec: spec} }
 	mount := func(dir string) service {
 		return with(fmt.Sprintf("volumes: [{name: node, hostPath: {path: %q}}]", dir))

@@ -23,7 +23,7 @@ type hosting struct {
 
 func (h *harness) startHost() *hosting {
 	h.t.Helper()
-	m := &hosting{harness: h, weights: rig.StartOrigin(h.t, host())}
+	m := &hosting{harness: h, weights: rig.StartOrigin(h.t, rig.Host())}
 	status := h.outcome(0, "apply", "-f", m.hostFile(2, ""))
 	m.route, m.routeTo = h.gateway(status), must(url.Parse(status.URL)).Host
 	return m

@@ -46,7 +46,7 @@ RUN --mount=type=cache,target=/cache cat /fetched >>/cache/all && cp /cache/all 
 	base := pushImage(h.ref.Namespace+"/base", v1.Config{OnBuild: []string{"COPY --from=" + private + " /fetched /taken"}}, imageFiles{})
 	h.failsToBuild("FROM "+base+"\n", "", fault.Forbidden, "not pinned", other.ref.Namespace)
 	h.failsToBuild("# syntax="+base+"\nFROM BASE\n", "", fault.Forbidden, "docker/dockerfile")
-	h.failsToBuild("FROM BASE\nADD "+gittest.Start(t, host()).URL+" /code\n", "", fault.Forbidden, "git repository", "build.context")
+	h.failsToBuild("FROM BASE\nADD "+gittest.Start(t, rig.Host()).URL+" /code\n", "", fault.Forbidden, "git repository", "build.context")
 }
 
 func TestADaemonThatGoesAwayIsWaitedFor(t *testing.T) {

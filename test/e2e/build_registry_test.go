@@ -57,7 +57,7 @@ func startTokenRegistry(t *testing.T, certificates ...tls.Certificate) *tokenReg
 	}
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: os.Getenv("E2E_REGISTRY")})
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
-	server := &httptest.Server{Listener: must(net.Listen("tcp", host()+":0")), Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	server := &httptest.Server{Listener: must(net.Listen("tcp", rig.Host()+":0")), Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		_, password, _ := req.BasicAuth()
 		_, known := r.scopes.Load(strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "))
 		writes := req.Method != http.MethodGet && req.Method != http.MethodHead
@@ -132,7 +132,7 @@ func TestAJobReachesThePlatformsRegistryAtItsOwnAddressWithItsCAAndSecret(t *tes
 	for _, engine := range []spec.Engine{spec.EngineBuildKit, spec.EngineKaniko} {
 		t.Run(string(engine), func(t *testing.T) {
 			s := newSpace(t)
-			cert, key := certificate(t, host())
+			cert, key := certificate(t, rig.Host())
 			r := startTokenRegistry(t, must(tls.LoadX509KeyPair(cert, key)))
 			r.setPassword(s, "platform")
 			settings := rig.WriteFile(t, filepath.Join(t.TempDir(), "config.yaml"), fmt.Sprintf(

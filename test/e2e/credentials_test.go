@@ -34,7 +34,7 @@ import (
 
 // listen serves where pods can reach it, and returns the URL.
 func listen(t testing.TB, handler http.Handler) string {
-	listener := must(net.Listen("tcp", net.JoinHostPort(host(), "0")))
+	listener := must(net.Listen("tcp", net.JoinHostPort(rig.Host(), "0")))
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
 	go server.Serve(listener) //nolint:errcheck // it returns only when closed
 	t.Cleanup(func() { _ = server.Close() })

@@ -74,10 +74,7 @@ func (h *harness) startAnew() {
 		"--kubeconfig", os.Getenv("E2E_KUBECONFIG"), "--registry", os.Getenv("E2E_REGISTRY"), "--retry-for", "5s")
 }
 
-// host is where pods reach this machine: at the registry's address.
-func host() string { return must(url.Parse("//" + os.Getenv("E2E_REGISTRY"))).Hostname() }
-
-func (h *harness) origin() *rig.Origin { return rig.StartOrigin(h.t, host()) }
+func (h *harness) origin() *rig.Origin { return rig.StartOrigin(h.t, rig.Host()) }
 
 // service is what the tests vary of the example's document.
 type service struct {

@@ -69,10 +69,10 @@ func (s *space) mutatePods(selector string, patch func(pod string) []byte) {
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(host())}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(rig.Host())}, NotAfter: time.Now().Add(time.Hour)}
 	certificate := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	_ = server.Listener.Close()
-	server.Listener = must(net.Listen("tcp", net.JoinHostPort(host(), "0")))
+	server.Listener = must(net.Listen("tcp", net.JoinHostPort(rig.Host(), "0")))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
 	server.StartTLS()
 	s.t.Cleanup(server.Close)

@@ -40,12 +40,12 @@ func TestWhatPythonsStepsLeaveInAnImage(t *testing.T) {
 			const password = "sesame-4242"
 			var indexes []*pythontest.Index
 			for _, module := range []string{"one", "two", "three"} {
-				indexes = append(indexes, pythontest.StartIndex(t, host(), pythontest.Module(module, "1")))
+				indexes = append(indexes, pythontest.StartIndex(t, rig.Host(), pythontest.Module(module, "1")))
 				indexes[len(indexes)-1].RequireLogin("reader", password)
 			}
 			withLogin := func(i *pythontest.Index) string { return strings.Replace(i.URL, "//", "//reader:"+password+"@", 1) }
 			h.create("{apiVersion: v1, kind: Secret, metadata: {name: pip}, stringData: {netrc: %q, pip.conf: %q, LINKS: %q}}",
-				"machine "+host()+" login reader password "+password+"\n", "[global]\nextra-index-url = "+withLogin(indexes[1])+"\n", withLogin(indexes[2])+"three/")
+				"machine "+rig.Host()+" login reader password "+password+"\n", "[global]\nextra-index-url = "+withLogin(indexes[1])+"\n", withLogin(indexes[2])+"three/")
 			local := pythontest.Module("local", "1")
 			local.Files["local.py"], local.Scripts = "def main(): print('hello')\n", map[string]string{"hello": "local:main"}
 			dir := t.TempDir()
@@ -65,7 +65,7 @@ spec:
     secrets: [{id: netrc, secret: pip}, {id: pip.conf, secret: pip}, {id: LINKS, secret: pip}]
   command: [python, server.py]
   podTemplate: {spec: {securityContext: {runAsUser: 1234}}}
-`, indexes[0].URL, host()))
+`, indexes[0].URL, rig.Host()))
 
 			built := pullImage(h.outcome(0, "apply", "-f", file).Image)
 			contains(t, h.run(0, "logs", "iris"), "report: hello 1234 slipway [] install -y --no-install-recommends -- ffmpeg=7:5* libgomp1")

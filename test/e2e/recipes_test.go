@@ -55,7 +55,7 @@ func TestPythonServesAndAnEditRunsNoEngine(t *testing.T) {
 	for _, engine := range []spec.Engine{spec.EngineBuildKit, spec.EngineKaniko} {
 		t.Run(string(engine), func(t *testing.T) {
 			s := newSpace(t)
-			index := rig.StartIndex(t, host())
+			index := rig.StartIndex(t, rig.Host())
 			repository, version := s.pythonBase()
 			h := s.withEngine(engine, fmt.Sprintf("args: %s, python: {image: '%s:{version}-slim', version: %q}", flow(index.Args()), repository, version))
 			dir := rig.PythonExample(t)
@@ -80,11 +80,11 @@ func TestPythonServesAndAnEditRunsNoEngine(t *testing.T) {
 
 func TestABentoFromYataiServesHereAndFromItsExportElsewhere(t *testing.T) {
 	s := newSpace(t)
-	yatai := yataitest.Start(t, host(), yataitest.Presigned)
+	yatai := yataitest.Start(t, rig.Host(), yataitest.Presigned)
 	rig.PushBento(t, yatai, rig.BentoExample(t))
 	s.create(`{apiVersion: v1, kind: Secret, metadata: {name: yatai-api-token}, stringData: %s}`, flow(yatai.Vars()))
 	repository, version := s.pythonBase()
-	args := rig.StartIndex(t, host(), rig.BentoML()).Args()
+	args := rig.StartIndex(t, rig.Host(), rig.BentoML()).Args()
 	args["BASE_IMAGE"] = repository + ":" + version + "-slim"
 	h := s.withEngine(spec.EngineBuildKit, "args: "+flow(args))
 	document := func(build string) string {

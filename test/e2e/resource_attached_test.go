@@ -24,7 +24,7 @@ func (h *harness) shows(text string, args ...string) {
 }
 
 func TestAttachedModelsAsCustomResources(t *testing.T) {
-	h := &hosting{harness: newSpace(t).serveResources(true), weights: rig.StartOrigin(t, host())}
+	h := &hosting{harness: newSpace(t).serveResources(true), weights: rig.StartOrigin(t, rig.Host())}
 	models := h.giving("first", "one") + h.giving("second", "two")
 	testkit.Eventually(t, "the webhook to take the models", func() error {
 		if result := kubectl(models, "apply", "-f", "-", "-n", h.ref.Namespace); result.Code != 0 {

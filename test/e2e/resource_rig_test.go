@@ -97,7 +97,7 @@ func (s *space) serveResources(webhook bool) *harness {
 	})
 	var hook string
 	if webhook {
-		listener := must(net.Listen("tcp", net.JoinHostPort(host(), "0")))
+		listener := must(net.Listen("tcp", net.JoinHostPort(rig.Host(), "0")))
 		listener.Close()
 		hook = fmt.Sprintf(`webhook: {listen: "%s", configuration: %s}`, listener.Addr(), s.ref.Namespace)
 		s.CreateGlobal(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %[1]s}, webhooks: [{

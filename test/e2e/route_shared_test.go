@@ -30,12 +30,12 @@ import (
 func (s *space) echoService(namespace string) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) }))
 	_ = server.Listener.Close()
-	server.Listener = must(net.Listen("tcp", net.JoinHostPort(host(), "0")))
+	server.Listener = must(net.Listen("tcp", net.JoinHostPort(rig.Host(), "0")))
 	server.Start()
 	s.t.Cleanup(server.Close)
 	s.Create(namespace, `{apiVersion: v1, kind: Service, metadata: {name: gate}, spec: {ports: [{name: web, port: 8080}]}}`)
 	s.Create(namespace, `{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: gate, labels: {kubernetes.io/service-name: gate}},
-addressType: IPv4, ports: [{name: web, port: %d}], endpoints: [{addresses: [%s], conditions: {ready: true}}]}`, server.Listener.Addr().(*net.TCPAddr).Port, host())
+addressType: IPv4, ports: [{name: web, port: %d}], endpoints: [{addresses: [%s], conditions: {ready: true}}]}`, server.Listener.Addr().(*net.TCPAddr).Port, rig.Host())
 }
 
 // install makes a CRD until the test ends.
@@ -73,7 +73,7 @@ schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: t
 	}
 	var output strings.Builder
 	traefik := exec.CommandContext(s.t.Context(), "traefik", "--global.checknewversion=false", "--global.sendanonymoususage=false", "--log.nocolor",
-		"--entrypoints.secure.address="+net.JoinHostPort(host(), "443"), "--providers.providersthrottleduration=100ms",
+		"--entrypoints.secure.address="+net.JoinHostPort(rig.Host(), "443"), "--providers.providersthrottleduration=100ms",
 		"--providers.kubernetesingress.namespaces="+namespaces, "--providers.kubernetescrd.namespaces="+namespaces)
 	traefik.Env, traefik.Stdout, traefik.Stderr = []string{"KUBECONFIG=" + os.Getenv("E2E_KUBECONFIG")}, &output, &output
 	if err := traefik.Start(); err != nil {
@@ -96,7 +96,7 @@ func (s *space) certify(namespaces ...string) *http.Client {
 			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}),
 			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))}))
 	}
-	return clientOf(net.JoinHostPort(host(), "443"), server.Client().Transport.(*http.Transport).TLSClientConfig)
+	return clientOf(net.JoinHostPort(rig.Host(), "443"), server.Client().Transport.(*http.Transport).TLSClientConfig)
 }
 
 // clientOf sends every request to one address.

@@ -109,7 +109,7 @@ func (s *space) kubeconfigIn(namespace string) string {
 
 // silentOrigin returns the URL of a file, for which no answer comes until release is called.
 func (s *space) silentOrigin() (url string, release func()) {
-	origin := rig.StartOrigin(s.t, host())
+	origin := rig.StartOrigin(s.t, rig.Host())
 	origin.Put("/weights", []byte("weights"))
 	released, release := context.WithCancel(s.t.Context())
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

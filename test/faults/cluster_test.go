@@ -44,7 +44,7 @@ func newOnCluster(s *site) target {
 	return c
 }
 
-func (c *onCluster) host() string     { return c.Host() }
+func (c *onCluster) host() string     { return rig.Host() }
 func (c *onCluster) registry() string { return c.Registry }
 
 func (c *onCluster) settings() []string {

@@ -55,7 +55,7 @@ func (c *Cluster) check(err error) {
 }
 
 // Host is where pods reach this machine: at the registry's address.
-func (c *Cluster) Host() string { return (&url.URL{Host: c.Registry}).Hostname() }
+func Host() string { return (&url.URL{Host: os.Getenv("E2E_REGISTRY")}).Hostname() }
 
 // Namespace makes one, until the test ends.
 func (c *Cluster) Namespace() string {
