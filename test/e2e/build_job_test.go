@@ -78,7 +78,8 @@ func TestALostBuildPodIsRetried(t *testing.T) {
 		_, release := h.holdBuild("")
 		must(0, h.cluster.PodsIn(h.ref.Namespace).Delete(t.Context(), h.allPods()[0].Name, metav1.Preconditions{}))
 		h.awaitLog("build", "attempt 1 failed")
-		if log := h.buildLog().Stdout; !strings.Contains(log, "pod was") {
+		// The builder may find the pod on its way out, or no pod at all.
+		if log := h.buildLog().Stdout; !strings.Contains(log, "its pod was") && !strings.Contains(log, "its pod is gone") {
 			t.Errorf("the log does not blame the pod: %s", log)
 		}
 		release()
