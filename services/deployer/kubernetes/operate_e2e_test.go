@@ -111,7 +111,8 @@ func TestClusterBringsBackTheServingRevisionAfterReplace(t *testing.T) {
 		t.Fatal(err)
 	}
 	report := h.until(goalOf(broken, serving), func(target.Report) bool { return h.podNames() != before && h.podNames() != "[]" })
-	if pods := must(h.cluster.Pods(t.Context(), h.ref)); report.Ready || len(pods) != 1 {
+	// The new pod may come as soon as the old one has ended, which stays listed for a moment.
+	if pods := slices.DeleteFunc(must(h.cluster.Pods(t.Context(), h.ref)), cluster.Ended); report.Ready || len(pods) != 1 {
 		t.Fatalf("%+v, with pods %s", report, h.podNames())
 	}
 
