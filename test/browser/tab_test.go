@@ -82,8 +82,12 @@ func (b tab) another(url string, options ...chromedp.ContextOption) tab {
 	messages := chromedp.Console(ctx)
 	listening.Go(func() {
 		for m, err := range messages {
-			// The browser also logs each answer that is no success, which the page deals with.
-			if err == nil && (m.IsException() || m.Type == chromedp.ConsoleError && m.Source != "network") {
+			switch {
+			case err != nil:
+			case m.Source == "network":
+				// The page deals with an answer that is no success, but this may explain why a test fails.
+				b.t.Logf("%s, at %s", m, m.URL)
+			case m.IsException() || m.Type == chromedp.ConsoleError:
 				b.t.Errorf("%s, at %s:%d", m, m.URL, m.Line+1)
 			}
 		}
