@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/netguard"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 const (
@@ -78,6 +79,9 @@ func (g *gatewayCheck) lags(ctx context.Context, gateway string, r revision.Rout
 	switch got := g.ask(ctx, gateway, r.TLS != nil, r.Host, path); got.status {
 	case http.StatusBadGateway, http.StatusServiceUnavailable:
 		return true
+	case http.StatusInternalServerError:
+		// The Gateway API's answer for a backend that cannot be used. Traefik still gives it for a moment after it reports ResolvedRefs.
+		return r.Kind == spec.RouteHTTPRoute
 	case http.StatusNotFound:
 		return known || got == g.ask(ctx, gateway, r.TLS != nil, unroutedHost, path)
 	}
