@@ -84,11 +84,11 @@ func (b tab) another(url string, options ...chromedp.ContextOption) tab {
 		for m, err := range messages {
 			switch {
 			case err != nil:
+			case m.IsException() || m.Type == chromedp.ConsoleError && m.Source != "network":
+				b.t.Errorf("%s, at %s:%d", m, m.URL, m.Line+1)
 			case m.Source == "network":
 				// The page deals with an answer that is no success, but this may explain why a test fails.
 				b.t.Logf("%s, at %s", m, m.URL)
-			case m.IsException() || m.Type == chromedp.ConsoleError:
-				b.t.Errorf("%s, at %s:%d", m, m.URL, m.Line+1)
 			}
 		}
 	})
