@@ -23,13 +23,3 @@ func TestTheLookThroughTheGatewayFollowsPrefixAndTLS(t *testing.T) {
 		}
 	}
 }
-
-func TestA500HoldsBackOnlyAnHTTPRoute(t *testing.T) {
-	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }))
-	defer gateway.Close()
-	for r, want := range map[*revision.Route]bool{{Kind: spec.RouteHTTPRoute}: true, {Kind: spec.RouteIngress}: false} {
-		if got := newGatewayCheck().lags(t.Context(), gateway.Listener.Addr().String(), *r, ""); got != want {
-			t.Errorf("%s lags: %v, want %v", r.Kind, got, want)
-		}
-	}
-}

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-ml/slipway/internal/fault"
 	"github.com/slipway-ml/slipway/internal/revision"
 	"github.com/slipway-ml/slipway/pkg/events"
+	"github.com/slipway-ml/slipway/pkg/spec"
 )
 
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -137,6 +138,8 @@ func TestGatewayCheckTellsTheGatewayFromTheServer(t *testing.T) {
 		switch {
 		case r.Host == "no-endpoints.test":
 			w.WriteHeader(http.StatusServiceUnavailable)
+		case r.Host == "no-backend.test":
+			w.WriteHeader(http.StatusInternalServerError)
 		case r.Host == "own-404.test":
 			w.WriteHeader(http.StatusNotFound)
 			_, _ = io.WriteString(w, `{"detail":"Not Found"}`)
@@ -156,6 +159,8 @@ func TestGatewayCheckTellsTheGatewayFromTheServer(t *testing.T) {
 		{revision.Route{Host: "own-404.test", Path: "/"}, "", false},
 		{revision.Route{Host: "own-404.test", Path: "/v2"}, "/v2ready", false},
 		{revision.Route{Host: "no-endpoints.test", Path: "/"}, "", true},
+		{revision.Route{Kind: spec.RouteHTTPRoute, Host: "no-backend.test", Path: "/"}, "", true},
+		{revision.Route{Kind: spec.RouteIngress, Host: "no-backend.test", Path: "/"}, "", false},
 		{revision.Route{Host: "unknown.test", Path: "/"}, "", true},
 		{revision.Route{Host: "unknown.test", Path: "/"}, "/v2/ready", true},
 	} {
