@@ -100,7 +100,7 @@ func (c *Cluster) claimProblem(ctx context.Context, pod *corev1.Pod) *fault.Erro
 	return nil
 }
 
-// Ended reports whether a pod will run nothing more.
+// Ended reports whether a pod will run nothing more. It may stay listed, as an evicted one does.
 func Ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

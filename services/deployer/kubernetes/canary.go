@@ -152,7 +152,7 @@ func (p *pass) settleCanary(ctx context.Context, s share, report *target.Report)
 		}
 	}
 	if slices.ContainsFunc(p.pods, func(pod *corev1.Pod) bool {
-		return podset.PartOf(pod) != podset.Stable && (!ended(pod) || pod.DeletionTimestamp != nil)
+		return podset.PartOf(pod) != podset.Stable && (!cluster.Ended(pod) || pod.DeletionTimestamp != nil)
 	}) {
 		// Answers that have begun may still pass through the further Services.
 		report.Ready = report.Ready && report.Wanted > 0

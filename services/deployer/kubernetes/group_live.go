@@ -119,7 +119,7 @@ func (g *liveGroup) mended() bool {
 
 // examine says whether the group is ready or broken, and brings its note up to date.
 func (g *liveGroup) examine(delay time.Duration, now time.Time) {
-	staying := slices.DeleteFunc(slices.Clone(g.pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || ended(pod) })
+	staying := slices.DeleteFunc(slices.Clone(g.pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || cluster.Ended(pod) })
 	var uids []string
 	for _, pod := range staying {
 		uids = append(uids, string(pod.UID))
@@ -149,7 +149,7 @@ func (g *liveGroup) findCrash(every bool) {
 	for _, pod := range g.pods {
 		for _, status := range statusesOf(pod) {
 			isServer := status.Name == cluster.ServerContainer
-			exited := isServer && status.State.Terminated != nil && pod.DeletionTimestamp == nil && !ended(pod)
+			exited := isServer && status.State.Terminated != nil && pod.DeletionTimestamp == nil && !cluster.Ended(pod)
 			if exited || status.RestartCount > 0 && (every || isServer) {
 				g.crashed, g.crash = pod, status
 				return

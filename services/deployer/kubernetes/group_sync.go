@@ -92,7 +92,9 @@ func (f *fleet) makesRoom(m *manifest) bool {
 
 // othersRemain reports whether a pod that is not the manifest's still holds its room.
 func (f *fleet) othersRemain(m *manifest) bool {
-	return slices.ContainsFunc(f.pods, func(pod *corev1.Pod) bool { return !ended(pod) && pod.Annotations[annotationTemplate] != m.template() })
+	return slices.ContainsFunc(f.pods, func(pod *corev1.Pod) bool {
+		return !cluster.Ended(pod) && pod.Annotations[annotationTemplate] != m.template()
+	})
 }
 
 // dismiss deletes every group but those. A workload outlives its pods, so that its name is not given out while they run.

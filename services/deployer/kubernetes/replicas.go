@@ -26,7 +26,7 @@ const (
 // The pods were listed after the roster was posted, so any that is not among them starts from it.
 func (p *pass) askReplicas(ctx context.Context, posted posting) {
 	pods := slices.DeleteFunc(slices.Clone(p.pods), func(pod *corev1.Pod) bool {
-		return controlPort(pod) == 0 || pod.Spec.NodeName == "" || ended(pod) || pod.DeletionTimestamp != nil && drainLeft(pod, p.now) <= 0
+		return controlPort(pod) == 0 || pod.Spec.NodeName == "" || cluster.Ended(pod) || pod.DeletionTimestamp != nil && drainLeft(pod, p.now) <= 0
 	})
 	ctx, cancel := context.WithTimeout(ctx, replicaTimeout)
 	defer cancel()

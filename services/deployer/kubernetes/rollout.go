@@ -31,7 +31,7 @@ func (r rollout) report(now time.Time) target.Report {
 		switch {
 		case wanted == 0 && pod.DeletionTimestamp != nil:
 			settled = false
-		case ended(pod):
+		case cluster.Ended(pod):
 		case r.current(pod):
 			if podReady(pod) {
 				report.Available++
@@ -74,11 +74,6 @@ func (r rollout) answering() (count int) {
 		}
 	}
 	return min(count, int(*r.deployment.Spec.Replicas))
-}
-
-// ended is true of an evicted pod, which stays listed and runs nothing.
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
 // observed reports whether the Deployment's status is about its present spec.

@@ -108,7 +108,7 @@ func (p *pass) splitterDrain() time.Duration { return drainOf(p.podsOf(podset.Sp
 func drainOf(pods []*corev1.Pod, now time.Time) (left time.Duration) {
 	for _, pod := range pods {
 		switch {
-		case ended(pod):
+		case cluster.Ended(pod):
 		case pod.DeletionTimestamp == nil:
 			left = max(left, drain)
 		default:

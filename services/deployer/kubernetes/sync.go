@@ -190,7 +190,7 @@ func wayBack(from rollout) appsv1.DeploymentStrategy {
 // othersRun reports whether the lasting Deployment has pods that are not the manifest's.
 func (p *pass) othersRun(m *manifest) bool {
 	return slices.ContainsFunc(p.podsOf(podset.Stable), func(pod *corev1.Pod) bool {
-		return !ended(pod) && pod.Annotations[annotationTemplate] != m.template()
+		return !cluster.Ended(pod) && pod.Annotations[annotationTemplate] != m.template()
 	})
 }
 
