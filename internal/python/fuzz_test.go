@@ -12,6 +12,7 @@ import (
 func FuzzRead(f *testing.F) {
 	f.Add("numpy==2 \\\n --hash=sha256:0 # note\n-r more/b.txt\n-e ./lib[x]\n-f wheels\n", "cpython@3.12", false)
 	f.Add("a @ file:///${PROJECT_ROOT}/wheels/a.whl ; python_version>'3'\n-c ../up.txt\n-r link/b.txt", "system", false)
+	f.Add("-r link/b.txt", "system", false)
 	f.Add("[project]\nname = 'a'\ndependencies = ['numpy>=2', 'b @ file:lib']\n[tool.uv.sources]\nb = {path = 'lib'}\n", "# none\n3.12.4/envs/a", true)
 	f.Fuzz(func(t *testing.T, text, version string, isTOML bool) {
 		if strings.HasPrefix(text, "-> ") || strings.HasPrefix(version, "-> ") {
@@ -33,7 +34,9 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("got Python %q and %+v (%v)", p.Version, p.Files.Listing, err)
 		}
 		for _, file := range p.Files.Listing.Files {
-			if _, ok := given[file.Path]; !ok && file.Path != "server.py" && file.Path != p.Requirements {
+			// An included file is kept under the name that the installer asks for, which may lead through a link.
+			_, found := given.tree().Find(file.Path)
+			if _, listed := given[file.Path]; !listed && !found && file.Path != p.Requirements {
 				t.Errorf("%s is not of the context", file.Path)
 			}
 		}

@@ -88,6 +88,10 @@ func TestWhatInstallingNeeds(t *testing.T) {
 		"no ignore rules":    {files: files{"requirements.txt": ".", ".dockerignore": "*.txt"}, kept: "requirements.txt server.py"},
 		"editable":           {files: files{"requirements.txt": "--editable=."}, kept: "requirements.txt server.py", text: "-e .\n"},
 		"a linked file":      {files: files{"requirements.txt": "-> req/a.txt", "req/a.txt": "a"}, kept: "requirements.txt", text: "a\n"},
+		"a file included through a link": {
+			files: files{"requirements.txt": "-r l/a.txt", "l": "-> real", "real/a.txt": "b"},
+			kept:  "l/a.txt requirements.txt", text: "-r l/a.txt\n",
+		},
 		"a linked directory": {
 			files: files{"requirements.txt": "-r l/a.txt\nl/a.whl", "l": "-> real", "real/a.whl": "a", "real/a.txt": "b"},
 			kept:  "l real/a.txt real/a.whl requirements.txt server.py",
